@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..pipeline.arrays import Array
+from ..pipeline.wording import name_some
 from .conventions import CONVERTIBLE, DESCRIPTIONS
 from .pooling import FEWEST_SUBJECTS, Population
 from .problem import Problem
@@ -19,6 +20,8 @@ _FLAG_WORDS = {
     NOT_IDENTIFIED: "Not identified (the data leave it open, or it has no finite optimum)",
     NO_DATA: "Without trials of its own",
 }
+
+_NAMED = 8
 
 
 def describe_fit(
@@ -41,11 +44,11 @@ def describe_fit(
     for name, formula in specification.formulas.items():
         if formula.aliased:
             notes.append(
-                f"These data cannot tell {_listed(list(formula.aliased))} from the other terms of "
-                f"'{name}', which now include their effect."
+                f"These data cannot tell {name_some(list(formula.aliased), _NAMED)} from the "
+                f"other terms of '{name}', which now include their effect."
             )
     if lost := sorted(set(table["participant_id"].unique()) - set(part.participants)):
-        notes.append(f"No trial of {_listed(lost)} could be used.")
+        notes.append(f"No trial of {name_some(lost, _NAMED)} could be used.")
     notes += _flag_notes(part) + _method_notes(population, resamples, settings)
     if settings.convention != "boldtrace":
         notes.append(
@@ -54,10 +57,6 @@ def describe_fit(
             else f"'{model.name}' has no counterpart in {settings.convention}: none is converted."
         )
     return notes
-
-
-def _listed(names: list[str], most: int = 8) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
 
 
 def _lapse_notes(model: ResponseTimeModel, trials: Problem, found: Optima) -> list[str]:
@@ -91,14 +90,14 @@ def _flag_notes(part: Part) -> list[str]:
             if count
         ]
         if named:
-            notes.append(f"{words}, and so given no interval: {_listed(named)}.")
+            notes.append(f"{words}, and so given no interval: {name_some(named, _NAMED)}.")
     if len(flags) > 1 and (flags == NO_DATA).all(axis=0).any():
         notes.append("A term that differs only between participants needs pooling (--pool).")
     failed = np.array(part.participants)[(flags == NOT_CONVERGED).any(axis=1)].tolist()
     if failed:
         notes.append(
-            f"The fit did not converge for {_listed(failed)}. Try more starts (behaviour.starts), "
-            "fewer free parameters, or lapses."
+            f"The fit did not converge for {name_some(failed, _NAMED)}. Try more starts "
+            "(behaviour.starts), fewer free parameters, or lapses."
         )
     return notes
 

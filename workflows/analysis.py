@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from ..models.settings import BehaviourSettings
 from ..pipeline.bids.settings import EventSettings, ParticipantSettings
-from ..pipeline.errors import InputError, suggest
+from ..pipeline.errors import InputError, blaming, suggest
 from ..pipeline.glm.settings import GlmSettings, Trend
 from ..pipeline.inference.settings import GroupSettings
 from ..pipeline.preprocess.settings import PreprocessSettings
@@ -149,7 +149,8 @@ def _parameter_name(formula: str) -> str:
 
 def _validate(content: dict[str, Any], path: Path | None) -> Analysis:
     try:
-        return Analysis.model_validate(content)
+        with blaming(path):
+            return Analysis.model_validate(content)
     except ValidationError as error:
         faults: dict[str, str] = {}
         for fault in error.errors():
@@ -164,8 +165,6 @@ def _validate(content: dict[str, Any], path: Path | None) -> Analysis:
                 faults.setdefault(setting, f"Setting '{setting}': {reason}.")
         remedy = "docs/settings.md lists every setting."
         raise InputError(" ".join(faults.values()), remedy, path) from None
-    except InputError as error:
-        raise InputError(error.cause, error.remedy, error.file or path) from None
 
 
 def _locate(location: Sequence[str | int]) -> tuple[str, type[BaseModel]]:

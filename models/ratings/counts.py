@@ -7,7 +7,8 @@ import pandas as pd
 
 from ...pipeline.errors import InputError
 from ...pipeline.tables import as_numbers
-from .labels import labels_in, listed, means_old
+from ...pipeline.wording import quote_some
+from .labels import labels_in, means_old
 
 
 def long_counts(table: pd.DataFrame) -> pd.DataFrame:
@@ -51,7 +52,7 @@ def _count_columns(table: pd.DataFrame) -> dict[str, dict[int, str]]:
     ratings = set().union(*named.values())
     if lacking := [f"{kind}_{r}" for kind in named for r in sorted(ratings - named[kind])]:
         raise InputError(
-            f"The table of counts lacks {listed(lacking)}.",
+            f"The table of counts lacks {quote_some(lacking)}.",
             "Give every kind of stimulus a column for every rating.",
         )
     return {kind: numbered for kind, numbered in series.items() if set(numbered) == ratings}

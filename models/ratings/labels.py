@@ -1,7 +1,7 @@
 """Matching the labels of a table, where 1, 1.0 and '1' are one label, and reading their words."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -42,8 +42,3 @@ def means_old(name: str) -> bool | None:
     """What a label says by its own words; None if it says neither, or both."""
     old, new = has_word(name, OLD_WORDS), has_word(name, NEW_WORDS)
     return None if old == new or has_word(name, {"non", "not"}) else old
-
-
-def listed(names: Iterable[str], most: int = 8) -> str:
-    quoted = [f"'{name}'" for name in names]
-    return ", ".join(quoted[:most]) + (", ..." if len(quoted) > most else "")

@@ -12,10 +12,10 @@ from scipy.special import ndtri
 from ...pipeline.arrays import Array
 from ...pipeline.errors import InputError
 from ...pipeline.tables import as_numbers
+from ...pipeline.wording import quote_some
 from ..model import CategoricalModel, Coded, Columns, Parameter, Quantity
 from ..settings import BehaviourSettings
 from .counts import long_counts
-from .labels import listed
 from .scale import Scale, learn_scale
 from .stimuli import Stimuli, learn_stimuli
 
@@ -64,8 +64,8 @@ class RatingModel(CategoricalModel):
         own = any(formula.lstrip().startswith("lure_") for formula in settings.parameters)
         if len(stimuli.lures) > 1 and not own:
             notes.append(
-                f"The lures {listed(stimuli.lures)} share one distribution, unless a formula such "
-                f"as 'lure_mu ~ {stimuli.column}' parts them."
+                f"The lures {quote_some(stimuli.lures)} share one distribution, unless a "
+                f"formula such as 'lure_mu ~ {stimuli.column}' parts them."
             )
         return {"stimuli": asdict(stimuli), "scale": asdict(scale), "notes": notes}
 

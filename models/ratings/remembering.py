@@ -5,7 +5,8 @@ import pandas as pd
 
 from ...pipeline.arrays import Array
 from ...pipeline.errors import InputError
-from .labels import labels_in, listed, positions
+from ...pipeline.wording import quote_some
+from .labels import labels_in, positions
 
 _REMEMBERED = {"remember": 1, "r": 1, "know": 0, "k": 0, "familiar": 0, "guess": 0, "g": 0}
 _NOT_ASKED = ("new", "n")
@@ -21,7 +22,7 @@ def read_judgements(table: pd.DataFrame, model: str) -> Array:
     names = labels_in(table, "remember_know")
     if unknown := [name for name in names if name.casefold() not in {*_REMEMBERED, *_NOT_ASKED}]:
         raise InputError(
-            f"The column 'remember_know' has {listed(unknown)}.",
+            f"The column 'remember_know' has {quote_some(unknown)}.",
             "Turn its values into 'remember', 'know' or 'guess' with events.codes.",
         )
     meanings = np.array([*(_REMEMBERED.get(name.casefold(), -1) for name in names), -1])

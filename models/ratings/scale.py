@@ -10,9 +10,10 @@ from ...pipeline.arrays import Array
 from ...pipeline.errors import InputError
 from ...pipeline.table_values import as_label
 from ...pipeline.tables import as_numbers
+from ...pipeline.wording import quote_some
 from ..reversals import describe_reversal, opposed_participants
 from ..settings import BehaviourSettings
-from .labels import labels_in, listed, means_old, positions
+from .labels import labels_in, means_old, positions
 from .miss_codes import refuse_miss_codes
 from .stimuli import old_answer
 
@@ -85,7 +86,7 @@ def learn_scale(table: pd.DataFrame, target: Array, settings: BehaviourSettings)
         return _refuse_reversed(table, scale, target)
     if len(responses) > 2:
         raise InputError(
-            f"There are more than two responses: {listed(responses)}.",
+            f"There are more than two responses: {quote_some(responses)}.",
             f"{_DECLARE} If some stand for no answer, list those in events.missing.",
         )
     if has_confidence and not responses:
@@ -112,7 +113,7 @@ def _numbered_ratings(column: pd.Series) -> list[str]:
     used = np.asarray(pd.to_numeric(pd.Series(column.dropna().unique()), errors="coerce"), float)
     if np.isnan(used).any():
         names = sorted(map(as_label, column.dropna().unique()))
-        raise InputError(f"The order of the ratings {listed(names)} is not known.", _DECLARE)
+        raise InputError(f"The order of the ratings {quote_some(names)} is not known.", _DECLARE)
     used = np.unique(used)
     if (used % 1 == 0).all() and used[0] >= 0 and used[-1] <= _LONGEST_NUMBERED_SCALE:
         used = np.arange(min(used[0], 1), used[-1] + 1)
@@ -144,7 +145,7 @@ def _rating_scale(
     elif None not in said and len(set(said)) == 2:
         first_old = said.index(True)
         if not all(said[first_old:]):
-            raise InputError(f"The ratings {listed(ratings)} are out of order.", _DECLARE)
+            raise InputError(f"The ratings {quote_some(ratings)} are out of order.", _DECLARE)
     else:
         first_old = None if len(ratings) % 2 else len(ratings) // 2
     reading = (

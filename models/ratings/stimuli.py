@@ -9,8 +9,9 @@ import pandas as pd
 from ...pipeline.arrays import Array
 from ...pipeline.errors import InputError
 from ...pipeline.table_values import as_label
+from ...pipeline.wording import quote_some
 from ..settings import BehaviourSettings
-from .labels import has_word, labels_in, listed, means_old, positions
+from .labels import has_word, labels_in, means_old, positions
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def old_answer(answers: Sequence[str], settings: BehaviourSettings) -> str:
     if upper in answers:
         return str(upper)
     raise InputError(
-        f"It is not clear which of {listed(answers)} means 'old'.",
+        f"It is not clear which of {quote_some(answers)} means 'old'.",
         "Name it with --set behaviour.upper=VALUE, or give the values names in events.codes.",
     )
 
@@ -54,12 +55,13 @@ def learn_stimuli(table: pd.DataFrame, settings: BehaviourSettings) -> Stimuli:
     if not kinds:
         raise InputError(
             "No column says which trials are targets and which are lures.",
-            f"Name it with --column stimulus=NAME. The columns are {listed(table.columns, 20)}.",
+            "Name it with --column stimulus=NAME. "
+            f"The columns are {quote_some(table.columns, 20)}.",
         )
     old = _are_old(kinds, settings)
     if unknown := [kind for kind in kinds if old[kind] is None]:
         raise InputError(
-            f"It is not clear whether {listed(unknown)} in the column '{column}' "
+            f"It is not clear whether {quote_some(unknown)} in the column '{column}' "
             "are targets or lures.",
             "Give each its right answer, as in behaviour.correct = "
             '{ strong = "old", foil = "new" }, or name another column with --column stimulus=NAME.',
@@ -67,7 +69,8 @@ def learn_stimuli(table: pd.DataFrame, settings: BehaviourSettings) -> Stimuli:
     targets, lures = [kind for kind in kinds if old[kind]], [k for k in kinds if not old[k]]
     if not targets or not lures:
         raise InputError(
-            f"The column '{column}' has no {'lures' if targets else 'targets'}: {listed(kinds)}.",
+            f"The column '{column}' has no {'lures' if targets else 'targets'}: "
+            f"{quote_some(kinds)}.",
             "Recognition is measured by comparing the two. Check events.keep, behaviour.by and "
             "behaviour.correct.",
         )

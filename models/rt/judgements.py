@@ -9,8 +9,9 @@ import pandas as pd
 from ...pipeline.arrays import Array
 from ...pipeline.errors import InputError
 from ...pipeline.table_values import as_label
+from ...pipeline.wording import quote_some
 from ..model import Coded
-from ..ratings.labels import labels_in, listed, positions
+from ..ratings.labels import labels_in, positions
 from ..ratings.remembering import guess_notes, read_judgements
 from ..settings import BehaviourSettings
 
@@ -37,7 +38,7 @@ def learn_coding(
         levels.sort(key=float)
     else:
         raise InputError(
-            f"The order of the confidences {listed(levels)} is not known.",
+            f"The order of the confidences {quote_some(levels)} is not known.",
             "List them from the least sure 'old' to the surest in behaviour.ratings.",
         )
     if len(levels) > MOST_LEVELS:

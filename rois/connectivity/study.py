@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ...pipeline.errors import AnalysisError, InputError, suggest
+from ...pipeline.errors import AnalysisError, InputError, blaming, suggest
 from ...pipeline.glm.settings import GlmSettings
 from ...pipeline.threads import parallel_map
 from ..cleaning import CleanedRun, RunSeries, clean_run, clean_trials, with_inputs
@@ -142,13 +142,12 @@ def _clean(
     run: RunSeries, condition: str | None, settings: ConnectivitySettings, glm: GlmSettings
 ) -> CleanedRun | AnalysisError:
     try:
-        if condition is None:
-            return clean_run(run, settings, glm)
-        return clean_trials(run, condition, settings, glm)
+        with blaming(run.name):
+            if condition is None:
+                return clean_run(run, settings, glm)
+            return clean_trials(run, condition, settings, glm)
     except AnalysisError as error:
         return error
-    except InputError as error:
-        raise InputError(error.cause, error.remedy, error.file or run.name) from None
 
 
 def _named_apart(runs: Runs) -> Runs:

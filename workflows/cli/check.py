@@ -3,6 +3,7 @@
 import argparse
 from typing import TYPE_CHECKING
 
+from ...pipeline.wording import counted
 from .options import add_study_options, chosen_request
 from .terminal import print_table
 
@@ -25,8 +26,9 @@ def run(arguments: argparse.Namespace) -> int:
 
     request = chosen_request(arguments)
     stock = take_stock(arguments.bids)
-    sizes = _count(stock.participants, "participant"), _count(stock.bold_files, "BOLD file")
-    print(f"{arguments.bids}: {', '.join(sizes)}.")
+    sizes = counted(stock.participants, "participant"), counted(stock.bold_files, "BOLD file")
+    if stock.bold_files or not request.derivatives:
+        print(f"{arguments.bids}: {', '.join(sizes)}.")
     if len(stock.tasks) < 2 or request.stated_task:
         return _check(request)
     return max([_check(replace(request, task=task)) for task in stock.tasks])
@@ -54,7 +56,7 @@ def _check(request: "Request") -> int:
 
 
 def _print_plan(study: "Study", analysis: "Analysis", drafted: bool) -> None:
-    sizes = _count(len(study.participants), "participant"), _count(len(study.runs), "run")
+    sizes = counted(len(study.participants), "participant"), counted(len(study.runs), "run")
     print(f"\nTask {study.task}: {', '.join(sizes)}.")
     if drafted:
         print("There is no analysis.toml, so this is the draft of `boldtrace init`.")
@@ -76,10 +78,6 @@ def _print_plan(study: "Study", analysis: "Analysis", drafted: bool) -> None:
     for title, names in parts.items():
         if names:
             print(f"  {title}: {'; '.join(names)}")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def _print_list(title: str, lines: list[str]) -> None:

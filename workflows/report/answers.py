@@ -4,7 +4,8 @@ from markupsafe import Markup
 
 from ...pipeline.glm.contrasts import contrast_label
 from ...pipeline.inference.maps import GroupMap
-from ..checking import name_some, summarise_designs
+from ...pipeline.wording import listed, name_some
+from ..checking import summarise_designs
 from . import page
 from .graph import graph_section, graph_summary
 from .maps import map_body, map_summary, viewer_assets
@@ -12,7 +13,6 @@ from .page import Section
 from .region_tests import region_section
 from .results import Results
 from .study_quality import doubtful_runs
-from .wording import listed
 
 _ADJUSTED = (
     "This map is adjusted for response time. It shows where activity differs in intensity; a "

@@ -12,6 +12,7 @@ from ...models.comparison import compare
 from ...models.response_time_model import ResponseTimeModel
 from ...models.results import Fit
 from ...pipeline.glm.contrasts import contrast_label
+from ...pipeline.wording import counted
 from . import page
 
 _MOST_ROWS = 1000
@@ -46,11 +47,11 @@ def _comparison(fits: Sequence[Fit]) -> Markup:
 def _fit(fit: Fit, table: pd.DataFrame, folder: Path) -> Markup:
     people, trials = len(fit.fits["participant_id"].unique()), fit.fits["n_trials"].sum()
     dropped = [f"Dropped {count:,}: {reason}." for reason, count in fit.dropped.items()]
-    counted = f"{trials:,} trials of {people} participant{'s' * (people != 1)} were fitted."
+    size = f"{trials:,} trials of {counted(people, 'participant')} were fitted."
     failed = fit.fits["converged"].tolist().count(False)
     return page.join(
         page.cautions([f"{failed} of {len(fit.fits)} fits did not converge."] if failed else []),
-        page.bullets([counted, *dropped, *fit.notes]),
+        page.bullets([size, *dropped, *fit.notes]),
         page.heading("Data against model"),
         _figures(fit, table, folder),
         page.heading("Parameters"),

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...pipeline.outputs import write_text
+from ...pipeline.wording import counted
 from ...rois.cleaning import REMOVED
 from ...rois.connectivity.graph import Graph, known_values
 from . import page
@@ -42,8 +43,8 @@ def graph_summary(graph: Graph, most_named: int = 8) -> tuple[str, list[str]]:
     """A sentence that gives the result, and the reasons for caution."""
     edges, arrows = known_values(graph.edges), int(np.sum(graph.edges["directed"].to_numpy()))
     trials = f" on '{graph.settings.condition}' trials" if graph.settings.condition else ""
-    found = _count(len(edges), "edge") if edges else "no edge"
-    data = f"{len(graph.nodes)} regions in {_count(len(graph.participants), 'subject')}{trials}"
+    found = counted(len(edges), "edge") if edges else "no edge"
+    data = f"{len(graph.nodes)} regions in {counted(len(graph.participants), 'subject')}{trials}"
     sentence = f"Among {data}, the method '{_title(graph)}' finds {found}"
     if edges:
         sentence += f", {arrows or 'none'} with a direction"
@@ -53,9 +54,9 @@ def graph_summary(graph: Graph, most_named: int = 8) -> tuple[str, list[str]]:
         )
     cautions = list(graph.cautions)
     if shaky := sum(edge.get("stability", 1) < 0.5 for edge in edges):
-        cautions.append(f"Found in under half of the resamples: {_count(shaky, 'edge')}.")
+        cautions.append(f"Found in under half of the resamples: {counted(shaky, 'edge')}.")
     if mixed := sum(edge.get("p_coefficient", 0) > 0.05 for edge in edges):
-        cautions.append(f"With a mean coefficient that may be zero: {_count(mixed, 'edge')}.")
+        cautions.append(f"With a mean coefficient that may be zero: {counted(mixed, 'edge')}.")
     if graph.fit["rmsea"] > 0.1:
         cautions.append(
             f"The graph leaves correlations unexplained (RMSEA {graph.fit['rmsea']:.2f}). "
@@ -179,7 +180,3 @@ def _title(graph: Graph) -> str:
 
 def _two_digits(values: Any) -> list[float]:
     return [float(f"{value:.2g}") for value in values]
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

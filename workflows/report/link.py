@@ -8,12 +8,13 @@ import pandas as pd
 from markupsafe import Markup
 from scipy.special import stdtrit
 
+from ...pipeline.wording import listed
 from ..studies.accounts import ALPHA, BY_CONDITION, CONDITIONS, RESPONSE_TIME
 from ..studies.link import Link
 from ..studies.subject_links import PERMUTATIONS
 from .figures import COLOURS, drawing
 from .page import Section, cautions, folded, heading, join, paragraph, picture, table
-from .wording import listed, merged
+from .wording import merged
 
 _MOST_PANELS = 12
 _MOST_ROWS = 300

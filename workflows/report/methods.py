@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from ...pipeline.glm.settings import GlmSettings
 from ...pipeline.outputs import program_version
 from ...pipeline.tables import read_table
+from ...pipeline.wording import counted, listed
 from ...rois.settings import RegionSettings
 from ..analysis import Analysis
 from ..studies.link import read_link
@@ -13,7 +14,6 @@ from .graph import graph_methods
 from .link import link_methods
 from .methods_behaviour import behaviour_methods
 from .results import Results
-from .wording import counted, listed
 
 _SHAPES = {
     "spm": "SPM's double-gamma haemodynamic response (Friston et al. 1998)",

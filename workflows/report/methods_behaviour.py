@@ -6,8 +6,8 @@ from ...models.formulas import read_statement
 from ...models.registry import find_model
 from ...models.response_time_model import ResponseTimeModel
 from ...models.results import Fit
+from ...pipeline.wording import listed
 from .results import Results
-from .wording import listed
 
 MODEL_NAMES = {
     "dual-system": "a race between a holistic and a serial comparison, which is boldtrace's "

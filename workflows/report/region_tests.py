@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from ...pipeline.outputs import read_json
 from ...pipeline.tables import read_table
-from ..checking import name_some
+from ...pipeline.wording import name_some
 from . import page
 from .figures import COLOURS, drawing
 from .results import Results

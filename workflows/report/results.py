@@ -23,6 +23,7 @@ from ...pipeline.preprocess.bold.names import RunFiles
 from ...pipeline.tables import read_table
 from ...rois.connectivity.graph import Graph
 from ...rois.connectivity.storage import read_graphs
+from .. import region_files
 from ..analysis import Analysis
 from ..output_folder import OutputFolder
 from ..stored_regressors import Catalogue, read_catalogue
@@ -93,7 +94,7 @@ class Results:
         tables = [
             read_table(file).assign(run=run.name)
             for run in self.all_runs
-            if (file := self.folder.run_file(run, "desc-regions_coverage.tsv")).exists()
+            if (file := self.folder.run_file(run, region_files.COVERAGE)).exists()
         ]
         rows = pd.concat([pd.DataFrame(), *tables], ignore_index=True).reindex(
             columns=["region", "note", "run"]

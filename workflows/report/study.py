@@ -5,6 +5,7 @@ import pandas as pd
 from ...pipeline.bids.trials import join_trials
 from ...pipeline.outputs import write_text
 from ...pipeline.tables import write_table
+from ...pipeline.wording import counted
 from ..studies.link import read_link
 from . import page
 from .answers import answer_sections
@@ -16,7 +17,6 @@ from .page import Section
 from .references import bibliography, reference_list
 from .results import Results
 from .study_quality import quality_section
-from .wording import counted
 
 _POOLED = (
     "Unlike the maps and region tests, the accounts and the links to trials are of the mean over "

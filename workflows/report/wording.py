@@ -1,17 +1,9 @@
-"""Small pieces of English."""
+"""Notes, as a report words them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-from ..checking import name_some
-
-
-def listed(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+from ...pipeline.wording import name_some
 
 
 def merged(notes: Iterable[str]) -> list[str]:

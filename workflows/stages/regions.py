@@ -16,14 +16,13 @@ from ...rois.cleaning import RunSeries
 from ...rois.connectivity.storage import read_graphs, write_graphs
 from ...rois.connectivity.study import analyse_connectivity
 from ...rois.series import region_centres, touching_regions
+from .. import region_files
 from ..analysis import Analysis
 from ..output_folder import OutputFolder
 from ..stored_regressors import read_catalogue, read_values, with_regressors
 from ..task_models import condition_model, regressor_model
 from .cohort import Cohort, Reading
 from .step import Context
-
-_SERIES = "desc-regions_timeseries.tsv"
 
 
 def tests(
@@ -42,7 +41,7 @@ def tests(
             subjects[participant_id] = (
                 region_session_difference(*effects) if sessions else effects[0]
             )
-    regions = list(read_table(folder.run_file(cohort.all_runs[0], _SERIES)))
+    regions = list(read_table(folder.run_file(cohort.all_runs[0], region_files.SERIES)))
     result = region_tables(subjects, regions, settings, read_participants(table) if table else None)
     write_table(folder.group_file("regions.tsv"), result.tests)
     write_table(folder.group_file("region_effects.tsv"), result.subjects)
@@ -53,9 +52,7 @@ def tests(
 def graph(context: Context, cohort: Cohort, analysis: Analysis) -> None:
     cohort, folder = cohort.without(context.failures), cohort.folder
     runs = _series(cohort, analysis, read_catalogue(folder).tested)
-    coverage = [
-        read_table(folder.run_file(run, "desc-regions_coverage.tsv")) for run in cohort.all_runs
-    ]
+    coverage = [read_table(folder.run_file(run, region_files.COVERAGE)) for run in cohort.all_runs]
     graphs = analyse_connectivity(
         runs,
         analysis.connectivity,
@@ -96,7 +93,7 @@ def _effects(folder: OutputFolder, runs: Sequence[Run], analysis: Analysis) -> E
     model, catalogue, fitted = condition_model(analysis), read_catalogue(folder), {}
     for run in runs:
         one = Reading(analysis.events, analysis.conditions).data(run)
-        series = read_table(folder.run_file(run, _SERIES)).to_numpy(float)
+        series = read_table(folder.run_file(run, region_files.SERIES)).to_numpy(float)
         effects, _ = fit_run(series, one.trials, one.scan, model, one.confounds)
         if catalogue.tested:
             second = regressor_model(model, catalogue.tested, catalogue.durations)
@@ -115,7 +112,7 @@ def _series(cohort: Cohort, analysis: Analysis, columns: list[str]) -> dict[str,
     def series(run: Run) -> RunSeries:
         one = Reading(analysis.events, analysis.conditions).data(run)
         values = read_values(cohort.folder, run, one.trials).loc[:, columns] if columns else None
-        table, scan = read_table(cohort.folder.run_file(run, _SERIES)), one.scan
+        table, scan = read_table(cohort.folder.run_file(run, region_files.SERIES)), one.scan
         return RunSeries(
             run.name,
             table,

@@ -1,0 +1,22 @@
+"""Small pieces of English."""
+
+from collections.abc import Iterable, Sequence
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def listed(items: Sequence[str]) -> str:
+    """As in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def name_some(names: Sequence[str], most: int = 3) -> str:
+    """As in "a, b, c and 4 more"."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def quote_some(names: Iterable[str], most: int = 8) -> str:
+    return name_some([f"'{name}'" for name in names], most)
