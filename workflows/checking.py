@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from ..pipeline.bids.index import read_sidecar
 from ..pipeline.bids.layout import Participant, Problem, Run, Study
 from ..pipeline.bids.roles import declare_milliseconds
 from ..pipeline.bids.trials import Trials, read_trials
@@ -19,6 +20,7 @@ from ..pipeline.glm.nuisance import nuisance_columns
 from ..pipeline.headers import Header, check_image, read_header
 from ..pipeline.preprocess.bold.checks import plan_run
 from ..pipeline.tables import read_table
+from ..pipeline.wording import name_some
 from .analysis import Analysis
 from .checking_settings import settings_problems
 from .request import evenly_spaced
@@ -115,11 +117,6 @@ def _commonest_caution(cautions: pd.Series) -> str:
     return f"In {len(given)} of {len(cautions)} runs: {given.mode()[0]}" if len(given) else ""
 
 
-def name_some(names: list[str], most: int = 3) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
-
-
 def _check_anatomy(participant: Participant, study: Study, findings: Findings) -> None:
     name = participant.participant_id
     if not participant.t1w and any(run.preprocessed is None for run in participant.runs):
@@ -198,7 +195,7 @@ def _check_designs(study: Study, analysis: Analysis, findings: Findings, whole: 
     for run in evenly_spaced(usable, DESIGN_SAMPLE):
         with findings.noting(run.participant_id):
             trials, scan = findings.trials[run.name], findings.scans[run.name]
-            confounds = _checked_confounds(run, scan, analysis)
+            confounds = _checked_confounds(run, scan, analysis, findings)
             with blaming(run.events):
                 design = build_design(trials, scan, model, confounds)
             tables.append(check_design(design).assign(run=run.name))
@@ -215,13 +212,21 @@ def _check_designs(study: Study, analysis: Analysis, findings: Findings, whole: 
             findings.note(cause)
 
 
-def _checked_confounds(run: Run, scan: Scan, analysis: Analysis) -> pd.DataFrame | None:
+def _checked_confounds(
+    run: Run, scan: Scan, analysis: Analysis, findings: Findings
+) -> pd.DataFrame | None:
     """fMRIPrep's table. Our own does not exist yet."""
     if run.preprocessed is None:
         return None
-    confounds = read_table(run.preprocessed.confounds)
-    try:
-        nuisance_columns(scan, analysis.glm, confounds)
-    except InputError as error:
-        raise InputError(error.cause, error.remedy, run.preprocessed.confounds) from None
+    confounds = read_table(path := run.preprocessed.confounds)
+    with blaming(path):
+        chosen = nuisance_columns(scan, analysis.glm, confounds).columns
+    # Before version 21 one prefix served three masks, and 20.2 puts the fluid's first.
+    components = [name for name in chosen if name.startswith("a_comp_cor_")]
+    if components and (sidecar := path.with_suffix(".json")).exists():
+        entries = map(read_sidecar(sidecar).get, components)
+        masks = {str(entry.get("Mask")) for entry in entries if isinstance(entry, dict)}
+        for mask in sorted(masks & {"CSF", "WM"}):
+            text = f"The chosen a_comp_cor columns come from the {mask} mask, not the combined one."
+            findings.warn(run.name, text)
     return confounds

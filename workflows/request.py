@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from ..pipeline.bids.derivatives import with_derivatives
-from ..pipeline.bids.discovery import Filters, find_study
+from ..pipeline.bids.derivatives import find_preprocessed
+from ..pipeline.bids.discovery import Filters, find_events, find_study
 from ..pipeline.bids.layout import Study
 from ..pipeline.bids.trials import read_trials
 from ..pipeline.errors import InputError
@@ -55,16 +55,11 @@ class Request:
 
     def resolve(self) -> tuple[Study, Analysis]:
         analysis = self._changed(self.draft()) if self.is_drafted else self._stated()
-        study = find_study(
-            Path(self.bids),
-            analysis.task,
-            self.participant_labels,
-            analysis.participants.exclude,
-            self.filters,
-            images=self.derivatives is None,
-        )
-        if self.derivatives is not None:
-            study = with_derivatives(study, Path(self.derivatives), self.filters)
+        part = analysis.task, self.participant_labels, analysis.participants.exclude, self.filters
+        if self.derivatives is None:
+            study = find_study(Path(self.bids), *part)
+        else:
+            study = find_preprocessed(Path(self.bids), Path(self.derivatives), *part)
         return study, analysis.model_copy(update={"task": study.task})
 
     def draft(self, strict: bool = False) -> str:
@@ -74,7 +69,7 @@ class Request:
         """
         analysis = self._changed("")
         exclude = analysis.participants.exclude
-        study = find_study(Path(self.bids), analysis.task, (), exclude, self.filters, images=False)
+        study = find_events(Path(self.bids), analysis.task, exclude, self.filters)
         runs = []
         for run in evenly_spaced(study.runs, _DRAFTED_FROM):
             with suppress(InputError):  # the checks name each such run

@@ -13,7 +13,7 @@ from .participants import select_participants
 
 Filters = Mapping[str, Mapping[str, Any]]
 
-_TABLE_EXTENSIONS = (".tsv", ".tsv.gz")
+TABLE_EXTENSIONS = (".tsv", ".tsv.gz")
 _WITHIN_RUN = ("echo", "part")
 _ONLY_OF_IMAGES = (*_WITHIN_RUN, "space", "res", "resolution", "desc")
 
@@ -58,7 +58,52 @@ def find_study(
 
     A fault in one participant's files is returned among the study's problems, not raised.
     """
-    index, filters = Index(Path(root)), filters or {}
+    return study_in(Index(Path(root)), task, participant_labels, exclude, filters, images)
+
+
+def find_events(
+    root: Path, task: str | None, exclude: Collection[str] = (), filters: Filters | None = None
+) -> Study:
+    """The study's events or, if no participant has a file of the task, those at its top alone."""
+    index = Index(Path(root))
+    wanted = task and task.removeprefix("task-")
+    own = (file for name in index.participant_ids for file in _run_sources(index, name, {}, False))
+    if not any(wanted in (None, file.entities["task"]) for file in own):
+        folder = str(index.root / "sub-any")
+        for table in shared_events(index):
+            entities = {"sub": "any"} | table.entities
+            name = f"sub-any_{table.stem()}_bold.nii"
+            index.assume("sub-any", File(folder, name, entities, "bold", ".nii"))
+    return study_in(index, task, (), exclude, filters, images=False)
+
+
+def shared_events(index: Index) -> list[File]:
+    """The events at the top of a data set, which every participant inherits."""
+    return [
+        file
+        for file in index.top_files
+        if file.suffix == "events"
+        and file.extension in TABLE_EXTENSIONS
+        and "task" in file.entities
+    ]
+
+
+def scans_of(index: Index, participant_id: str) -> list[File]:
+    """A participant's BOLD images, of any task."""
+    images = _images(index, participant_id)
+    return [file for file in images if file.suffix == "bold" and "task" in file.entities]
+
+
+def study_in(
+    index: Index,
+    task: str | None,
+    participant_labels: Collection[str],
+    exclude: Collection[str],
+    filters: Filters | None,
+    images: bool,
+) -> Study:
+    """As `find_study`, among files that are already listed."""
+    root, filters = index.root, filters or {}
     if not index.participant_ids:
         there = ", ".join(sorted(path.name for path in index.root.iterdir())[:6]) or "nothing"
         cause = f"It has no sub-* folders, but: {there}."
@@ -113,18 +158,14 @@ def _run_sources(
     """The files that each stand for a run: BOLD images and, if need be, events without one."""
     if not images:
         query = {name: wanted for name, wanted in query.items() if name not in _ONLY_OF_IMAGES}
-    scans = [
-        file
-        for file in _images(index, participant_id)
-        if file.suffix == "bold" and "task" in file.entities and passes(file, query)
-    ]
+    scans = [file for file in scans_of(index, participant_id) if passes(file, query)]
     if images:
         return scans
     tables = [
         file
         for file in index.files(participant_id)
         if file.suffix in ("events", "beh")
-        and file.extension in _TABLE_EXTENSIONS
+        and file.extension in TABLE_EXTENSIONS
         and "task" in file.entities
     ]
     scanned = {file.stem() for file in tables if file.suffix == "events"}
@@ -185,7 +226,7 @@ def _run(
         remedy = "Give the raw data set as BIDS, and this folder with --derivatives."
         raise InputError("It is already preprocessed.", remedy, file.path)
     is_image = file.suffix == "bold"
-    tables = index.applicable(file, "events", _TABLE_EXTENSIONS) if is_image else [file]
+    tables = index.applicable(file, "events", TABLE_EXTENSIONS) if is_image else [file]
     fieldmaps = ()
     if images:
         usable = [f for f in _images(index, participant_id) if passes(f, filters.get("fmap", {}))]

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from bisect import insort
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -79,13 +80,15 @@ class Index:
         self._by_kind: dict[tuple[str, str], list[File]] = defaultdict(list)
         self._sidecars: dict[File, dict[str, Any]] = {}
         self._by_participant: dict[str, list[File]] = {}
-        folders = self._list(str(self.root), [])
+        self.top_files: list[File] = []
+        folders = self._list(str(self.root), self.top_files)
         found = (name for name in folders if name.startswith("sub-"))
         self.participant_ids = sorted(found, key=natural_order)
 
     def files(self, participant_id: str) -> list[File]:
         if participant_id not in self._by_participant:
-            files, waiting = [], [str(self.root / participant_id)]
+            files = []
+            waiting = [str(self.root / participant_id)] * (self.root / participant_id).is_dir()
             while waiting:
                 names = self._list(folder := waiting.pop(), files)
                 wanted = (name for name in names if name in _DATATYPES or name.startswith("ses-"))
@@ -94,6 +97,12 @@ class Index:
                 files, key=lambda f: natural_order(f.name)
             )
         return self._by_participant[participant_id]
+
+    def assume(self, participant_id: str, file: File) -> None:
+        """Count a file that is not there among a participant's, whose folder may be absent too."""
+        self.files(participant_id).append(file)
+        if participant_id not in self.participant_ids:
+            insort(self.participant_ids, participant_id, key=natural_order)
 
     def metadata(self, file: File, suffix: str | None = None) -> dict[str, Any]:
         """The sidecars that apply to `file`, merged from the top down."""

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Array
-from ..errors import InputError, suggest
+from ..errors import InputError, blaming, suggest
 from ..expressions import holds, truth
 from ..table_values import as_label
 from ..tables import SourceTable, find_column, read_source
@@ -54,10 +54,8 @@ def read_trials(
     if run.events is None:
         remedy = f"Add {run.name}_events.tsv beside it, or leave the run out."
         raise InputError("No events file applies to it.", remedy, run.bold)
-    try:
+    with blaming(run.events):
         return _trials(read_source(run.events, settings.missing), settings, conditions, run)
-    except InputError as error:
-        raise InputError(error.cause, error.remedy, run.events) from None
 
 
 def trials_from_table(
@@ -78,12 +76,9 @@ def trials_from_table(
         return _trials(
             SourceTable(columns, np.arange(len(data))), settings, conditions, None, choose
         )
-    try:
-        return _trials(
-            read_source(Path(data), settings.missing), settings, conditions, None, choose
-        )
-    except InputError as error:
-        raise InputError(error.cause, error.remedy, data) from None
+    with blaming(data):
+        source = read_source(Path(data), settings.missing)
+        return _trials(source, settings, conditions, None, choose)
 
 
 def join_trials(runs: Sequence[Trials]) -> Trials:

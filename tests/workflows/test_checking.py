@@ -196,3 +196,19 @@ def test_an_output_past_the_limit_is_refused_before_it_is_made(
     )
     status, output, _ = boldtrace("check", bids, *changes)
     assert (status, "past the limit" in output) == (2 * refused, refused)
+
+
+@pytest.mark.parametrize("mask", ["CSF", "combined"])
+def test_components_of_another_mask_than_the_combined_one_are_noted(tmp_path, boldtrace, mask):
+    bids, func = copy_example(tmp_path, 1), tmp_path / "fmriprep/sub-01/func"
+    func.mkdir(parents=True)
+    run, noise = f"{func}/sub-01_task-samedifferent", np.random.default_rng(0).random(108)
+    for name, shape in (("preproc_bold", (20, 20, 20, 108)), ("brain_mask", (20, 20, 20))):
+        image = nib.Nifti1Image(np.ones(shape, np.uint8), np.diag([8, 8, 8, 1]))
+        image.to_filename(f"{run}_space-MNI152NLin6Asym_desc-{name}.nii.gz")
+    table = func / "sub-01_task-samedifferent_desc-confounds_timeseries.tsv"
+    write_table(table, pd.DataFrame({"a_comp_cor_00": noise}))
+    table.with_suffix(".json").write_text(json.dumps({"a_comp_cor_00": {"Mask": mask}}))
+    _, output, _ = boldtrace("check", bids, "-d", tmp_path, "--set", "glm.confounds=['acompcor']")
+    assert "Design, as medians over 1 of 1 runs" in output
+    assert ("mask, not the combined one" in output) == (mask == "CSF")

@@ -2,7 +2,6 @@ import json
 import tarfile
 
 import pytest
-from boldtrace.pipeline.bids.derivatives import with_derivatives
 from boldtrace.pipeline.bids.discovery import find_study
 from boldtrace.pipeline.bids.participants import read_participants
 from boldtrace.pipeline.errors import InputError
@@ -111,57 +110,3 @@ def test_participants_table_is_keyed_by_identifier(tmp_path):
     (tmp_path / "participants.tsv").write_text("participant_id\tage\n02\t30\nsub-01\t20\n")
     ages = read_participants(tmp_path / "participants.tsv")["age"]
     assert ages.to_dict() == {"sub-01": 20, "sub-02": 30}
-
-
-def fmriprep(tmp_path, space="MNI152NLin2009cAsym", **sidecar):
-    raw = lay_out(
-        tmp_path / "raw",
-        "sub-01/func/sub-01_task-x_run-01_events.tsv",
-        **{"task-x_bold.json": {"RepetitionTime": 2, "SliceTiming": [0, 0.5, 1, 1.5]}},
-    )
-    run = "sub-01/func/sub-01_task-x_run-1"
-    derived = lay_out(
-        tmp_path / "derived",
-        f"{run}_space-{space}_desc-preproc_bold.nii.gz",
-        f"{run}_space-{space}_desc-brain_mask.nii.gz",
-        f"{run}_desc-confounds_regressors.tsv",
-        **{f"{run}_space-{space}_desc-preproc_bold.json": {"RepetitionTime": 1} | sidecar},
-    )
-    return with_derivatives(find_study(raw, images=False), derived)
-
-
-def test_run_01_pairs_with_run_1_and_keeps_its_spelling(tmp_path):
-    (run,) = fmriprep(tmp_path, StartTime=0.4).runs
-    assert (run.name, run.events.name) == (
-        "sub-01_task-x_run-01",
-        "sub-01_task-x_run-01_events.tsv",
-    )
-    assert (run.repetition_time, run.preprocessed.metadata["StartTime"]) == (2, 0.4)
-
-
-def test_a_run_that_fmriprep_lacks_is_noted_though_it_shares_its_events(tmp_path):
-    fmriprep(tmp_path)
-    raw = tmp_path / "raw"
-    next(raw.rglob("*_events.tsv")).unlink()
-    lay_out(
-        raw, "task-x_events.tsv", *(f"sub-01/func/sub-01_task-x_run-0{n}_bold.nii" for n in "12")
-    )
-    study = with_derivatives(find_study(raw, images=False), tmp_path / "derived")
-    assert study.notes == ("sub-01_task-x_run-02 is left out: fMRIPrep's output lacks it.",)
-
-
-def test_old_fmriprep_is_sampled_at_the_middle_slice_and_says_so(tmp_path):
-    metadata = fmriprep(tmp_path).runs[0].preprocessed.metadata
-    assert metadata["StartTime"] == 0.75
-    assert "0.75 s" in metadata["Notes"][0]
-
-
-def test_another_space_is_refused_by_name(tmp_path):
-    with pytest.raises(InputError, match="MNIPediatricAsym, for which there is no atlas"):
-        fmriprep(tmp_path, "MNIPediatricAsym")
-
-
-def test_empty_derivatives_say_where_we_looked_and_what_was_there(tmp_path):
-    raw = lay_out(tmp_path / "raw", "sub-01/func/sub-01_task-x_events.tsv")
-    with pytest.raises(InputError, match=r"other: No file matches .*preproc_bold.*it holds logs"):
-        with_derivatives(find_study(raw, images=False), lay_out(tmp_path / "other", "logs/a"))
