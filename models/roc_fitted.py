@@ -1,6 +1,7 @@
 """A rating model's ROCs beside the data's, each pooled over participants."""
 
 import re
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ _BEYOND = np.geomspace(0.05, 8, 14)
 def fitted_rocs(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
     """Points by `condition` and `source`: 'observed', 'fitted' (at the criteria) and 'curve'.
 
-    Each kind of target is set against the first kind of lure, within the conditions that the two
+    Each kind of target is set against each kind of lure, within the conditions that the two
     share. Yes/no conditions that differ only in their criterion are points of one ROC.
     """
     table, parts = RatingModel.reshape(table), []
@@ -30,18 +31,17 @@ def fitted_rocs(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
         model = rows.model
         assert isinstance(model, RatingModel)
         design, bias = _design(fit, model, table.iloc[rows.positions])
-        targets = rows.data["is_target"]
-        lures = rows.data["stimulus_kind"] == len(model.stimuli.targets)
         cell = design.groupby(list(design.columns), dropna=False).ngroup().to_numpy()
         totals, labels = _totals(model, rows, cell), design.to_numpy()
         first = np.unique(cell, return_index=True)[1]
-        labels, targets, lures = labels[first], targets[first], lures[first]
-        for target in np.flatnonzero(targets):
-            same = labels == labels[target]
+        labels, targets = labels[first], rows.data["is_target"][first]
+        for target, kind in product(np.flatnonzero(targets), model.stimuli.lures):
+            same, lures = labels == labels[target], ~targets & (labels[:, 0] == kind)
             matched = lures & same[:, same[lures].any(axis=0)].all(axis=1)
             named = zip(design.columns, labels[target], strict=True)
             words = [f"{name} {level}" for name, level in named if name not in bias]
-            condition = ", ".join([labels[target][0], *words[1:]])
+            against = f" against {kind}" * (len(model.stimuli.lures) > 1)
+            condition = ", ".join([labels[target][0] + against, *words[1:]])
             for source, total in totals.items() if matched.any() else ():
                 lure, hit = total[matched].sum(axis=0), total[target]
                 rates = {"false_alarm_rate": lure[1:] / lure[0], "hit_rate": hit[1:] / hit[0]}

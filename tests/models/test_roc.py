@@ -100,6 +100,15 @@ def test_the_fitted_curve_is_the_models_zroc_line():
     assert points.query("source == 'observed'")["hit_rate"].iloc[2] == pytest.approx(hits)
 
 
+def test_each_kind_of_lure_has_its_own_fitted_roc():
+    table = study(1, 400)
+    table.loc[(table["stimulus"] != "old") & (table.index < 200), "stimulus"] = "lure"
+    seen = fitted_rocs(fit(table, "evsd"), table).query("source == 'observed'")
+    rates = table["response"].eq("old").groupby(table["stimulus"]).mean()
+    found = seen.groupby("condition")["false_alarm_rate"].agg(lambda rate: rate.iloc[2])
+    assert found.to_dict() == pytest.approx({f"old against {k}": rates[k] for k in ("new", "lure")})
+
+
 @pytest.mark.slow
 def test_the_command_reproduces_the_peers_areas(boldtrace, shared_data, tmp_path, open_page):
     data = shared_data("peers-recognition") / "trials.tsv.gz"

@@ -45,10 +45,12 @@ def roc_sections(
         sections.append(page.Section("Tests", page.join(method, page.table(tests))))
     if zrocs is not None:
         lines = zrocs.measures.loc[zrocs.measures["measure"].str.startswith("zroc")]
+        first, *other_lures = rocs.judgements.stimuli.lures
+        against = f", against '{first}'" * bool(other_lures)
         body = page.join(
             fitted_roc_figure(zrocs, rocs.judgements.table, folder),
             *map(page.paragraph, zrocs.notes),
-            page.folded("Each participant's slope and intercept", page.table(lines)),
+            page.folded(f"Each participant's slope and intercept{against}", page.table(lines)),
         )
         sections.append(page.Section("zROCs", body))
     return sections
@@ -65,8 +67,6 @@ def fitted_roc_figure(fit: Fit, table: pd.DataFrame, folder: Path) -> Markup:
         f"The data (dots) and {fit.label} (lines, with rings at its criteria), each pooled over "
         "participants. Pooling can bend a zROC that is straight for everyone."
     )
-    if len(lures := fit.parts[0].specification.model.coding["stimuli"]["lures"]) > 1:
-        caption += f" False alarms are those to '{lures[0]}'."
     if len(conditions) > _MOST_CONDITIONS:
         caption += f" The first {_MOST_CONDITIONS} of {len(conditions)} conditions are drawn."
     styles = cycle([(colour, mark) for mark in "os^" for colour in COLOURS])
