@@ -1,6 +1,6 @@
 """Error rates and power of the links between brain and behaviour, on simulated regions.
 
-python benchmarks/link.py [accounts | trials | power] [STUDIES]
+python benchmarks/link.py [accounts | late | trials | power] [STUDIES]
 """
 
 import subprocess
@@ -22,6 +22,7 @@ from boldtrace.workflows.simulation.task import make_trials
 from boldtrace.workflows.studies.accounts import BY_CONDITION, RESPONSE_TIME, compare_accounts
 from boldtrace.workflows.studies.brain_behaviour import link_trials, trial_responses
 from boldtrace.workflows.studies.region_study import answered, measured, run_seconds
+from control_data import control_p
 from numpy.random import Generator
 from timing import measure, print_table
 
@@ -107,6 +108,16 @@ def accounts(studies: int = 1000) -> None:
     print_table(f"Share of {studies} studies with p <= {ALPHA}", rows)
 
 
+def late(studies: int = 300) -> None:
+    random, rows = np.random.default_rng(10), []
+    for name in ("angular", "cingulate"):
+        for seconds in (-1.0, 1.0):
+            p = pd.concat([control_p(random, name, seconds, 30, 50) for _ in range(studies // 50)])
+            shares = (p <= ALPHA).mean().map("{:.1%}".format)
+            rows.append({"Region": name, "Seconds late": seconds, **shares.to_dict()})
+    print_table(f"Share of {studies} studies of 30 subjects with p <= {ALPHA}", rows)
+
+
 def trials(studies: int = 200) -> None:
     settings = BEHAVIOUR.model_copy(update={"parameters": ("serial_drift ~ region",), "starts": 1})
     seen = []
@@ -128,6 +139,6 @@ def power() -> None:
 
 
 if __name__ == "__main__":
-    parts = {"accounts": accounts, "trials": trials, "power": power}
+    parts = {"accounts": accounts, "late": late, "trials": trials, "power": power}
     for part in sys.argv[1:2] or parts:
         parts[part](*map(int, sys.argv[2:]))

@@ -20,6 +20,7 @@ from boldtrace.workflows.stages.records import Records
 from boldtrace.workflows.stages.scheduling import Resources, run_steps
 from boldtrace.workflows.stages.step import Context, Step
 from boldtrace.workflows.studies.scoring import RIGHT, score_study
+from control_data import group_p, with_images, without_images
 from timing import print_table
 
 BOLDTRACE = Path(sys.executable).with_name("boldtrace")
@@ -54,11 +55,12 @@ def megabytes(path: Path) -> float:
 
 
 def demo(scratch: Path) -> None:
-    rows, scores = [], []
+    rows, scores, controls = [], [], []
     for seed in range(101, 106):
         rows.append({"seed": seed} | command("demo", out := scratch / "demo", "--seed", seed))
         rows[-1]["disk MB"] = megabytes(out)
         scores.append(score_study(out / "bids", out / "results"))
+        controls.append(with_images(out / "results", seed, 400))
         shutil.rmtree(out)
     print_table("The demo", rows)
     findings = pd.concat(scores).groupby(["where", "finding", "planted"], sort=False)["result"]
@@ -67,6 +69,25 @@ def demo(scratch: Path) -> None:
         otherwise=lambda results: ", ".join(results[~results.isin(RIGHT)]),
     )
     print_table("Findings over those five seeds", tally.reset_index().to_dict("records"))
+    studies = np.concatenate(controls, axis=-1)
+    print_table("The angular control through the images", [_control_row(studies)])
+
+
+def control(scratch: Path) -> None:
+    studies = np.concatenate([without_images(seed) for seed in range(300)], axis=-1)
+    print_table("The angular control of seeds 0 to 299, without images", [_control_row(studies)])
+    print_table("Three of them", [{"seed": n, "p": group_p(studies)[n]} for n in (0, 3, 104)])
+
+
+def _control_row(studies: np.ndarray) -> dict[str, float]:
+    effects, variances = studies[:, 0], studies[:, 1]
+    return {
+        "studies": studies.shape[-1],
+        "p <= .05, %": 100 * np.mean(group_p(studies) <= 0.05),
+        "mean effect, %": effects.mean(),
+        "SD of a study's effect": effects.mean(axis=0).std(),
+        "SD of a subject's z": np.std(effects / np.sqrt(variances)),
+    }
 
 
 def null(scratch: Path) -> None:
@@ -100,6 +121,7 @@ def study(scratch: Path) -> None:
     print_table("The full-size study", rows)
     scores = score_study(bids, out)
     print(f"\n{scores['result'].isin(RIGHT).sum()} of {len(scores)} findings agree with the truth.")
+    print(scores[~scores["result"].isin(RIGHT)].to_string(index=False))
 
 
 def nothing(context: Context) -> None:
@@ -175,7 +197,7 @@ def check(scratch: Path) -> None:
 
 
 PARTS: dict[str, Callable[[Path], None]] = {
-    part.__name__: part for part in (demo, null, study, subjects, volumes, check)
+    part.__name__: part for part in (demo, control, null, study, subjects, volumes, check)
 }
 
 if __name__ == "__main__":

@@ -157,6 +157,7 @@ class _Builder:
         self.adjusted = varies and model.settings.adjust_response_time
         if self.adjusted:
             self.time_on_task(seconds, model.response_time_by_condition)
+        self.late_responses(model, timed)
         self.task.add_other_events(trials.others)
 
     def test(self, name: str, rows: Sequence[dict[str, float]], groups: dict[str, Array]) -> None:
@@ -208,7 +209,7 @@ class _Builder:
             self.omitted[name] = "it does not vary over trials"
             return
         if is_duration:
-            regressor = self.task.add_duration(name, values, known)
+            regressor = self.task.add_duration(name, values, known, tested=True)
         else:
             regressor = self.task.add(name, np.where(known, values - values[known].mean(), 0))
         self.sums[name] = [[(regressor, 1.0)]]
@@ -224,15 +225,28 @@ class _Builder:
             self.task.add(f"{name}_missing", excess if centred else unknown.astype(float))
             self.notes.append(f"'{name}' has no value on {unknown.sum()} trials, modelled apart.")
 
+    def late_responses(self, model: TaskModel, timed: Array) -> None:
+        """Derivatives that keep an early or late response out of the columns of a duration.
+
+        Conditions differ in duration, so those columns would take up one condition's late response,
+        and a modulator that varies with the duration would make up the difference.
+        """
+        cells, higher = self.cells, bool(model.durations) or model.derivatives_by_condition
+        members = zip(cells.names, cells.membership.T, strict=True)
+        groups = {name: own for name, own in members if own.sum() > 1}
+        if groups and (higher or (self.adjusted and model.modulators)):
+            self.task.add_derivatives(groups, higher)
+        elif self.adjusted:
+            self.task.add_derivatives({"all": cells.means(timed, np.ones_like(timed)) > 0})
+
     def time_on_task(self, seconds: Array, by_condition: bool) -> None:
         cells, timed = self.cells, ~np.isnan(seconds)
         if by_condition:
             for index, name in enumerate(cells.names):
                 if _varies(seconds[among := timed & (cells.index == index)]):
-                    self.task.add_duration(f"response_time_{name}", seconds, among)
+                    self.task.add_duration(f"response_time_{name}", seconds, among, tested=False)
         else:
-            self.task.add_duration("response_time", seconds, timed)
-        self.task.add_common_derivative(cells.means(timed, np.ones_like(timed)) > 0)
+            self.task.add_duration("response_time", seconds, timed, tested=False)
         missed = missed_trials(cells, seconds)
         if missed.any():
             self.task.add("no_response", missed.astype(float))

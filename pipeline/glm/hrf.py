@@ -13,10 +13,11 @@ from scipy.special import gammainc
 
 from ..arrays import Array
 
-Term = Literal["response", "derivative", "dispersion"]
+Term = Literal["response", "derivative", "dispersion", "second_derivative", "third_derivative"]
 
 LENGTH = 32.0  # seconds after which a response is over
 _STEP = 0.01
+_ORDERS = {"second_derivative": 2, "third_derivative": 3}
 _GRID = np.arange(round(LENGTH / _STEP) + 1) * _STEP
 # Gamma densities as (mean in s, scale in s, weight). SPM: Friston et al. 1998. Glover 1999, with
 # nilearn's parameters. FSL: FEAT's double and single gamma.
@@ -73,6 +74,9 @@ def _curves(shape: str, term: Term) -> tuple[Array, Array]:
     integral = _integral(shape)
     if term == "derivative":
         integral = np.gradient(integral, _STEP)
+    elif term in _ORDERS:
+        for _ in range(_ORDERS[term]):
+            integral = np.gradient(integral, _STEP, edge_order=2)
     elif term == "dispersion":
         integral = (integral - _integral(shape, widening=1.01)) / 0.01
     return integral, np.gradient(integral, _STEP)

@@ -41,6 +41,8 @@ class TaskModel:
     durations: Sequence[str] = ()
     correct: Any = None
     response_time_by_condition: bool = False
+    #: Three temporal derivatives for each condition, which any of `durations` brings anyway.
+    derivatives_by_condition: bool = False
 
     @property
     def test_names(self) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from .model import Scan
 from .settings import GlmSettings
 
 _TERMS: tuple[Term, ...] = ("response", "derivative", "dispersion")
+_HIGHER_TERMS: tuple[Term, ...] = ("second_derivative", "third_derivative")
 # FEAT takes a derivative as the difference between neighbouring volumes.
 _FEAT_SHAPES = ("fsl", "gamma")
 
@@ -55,30 +56,34 @@ class TaskColumns:
         peak = float(self.peaks[used].mean()) if used.any() else 1.0
         return Regressor(columns, np.eye(len(columns))[0], columns[:1], peak, int(used.sum()))
 
-    def add_duration(self, name: str, seconds: Array, among: Array) -> Regressor:
+    def add_duration(self, name: str, seconds: Array, among: Array, tested: bool) -> Regressor:
         """What trials gain by lasting `seconds` instead of the mean of that, with derivatives.
 
-        Without the temporal derivative, a response that is a little late passes for an effect of
-        whatever else varies with `seconds`.
+        Whatever of a late response these columns miss passes for an effect of anything else that
+        varies with `seconds`. So a duration that is only adjusted for gets three derivatives.
         """
         onsets, seconds, times = self.cells.onsets[among], seconds[among], self.scan.times
         # Both lengths in one call; a length of zero must add nothing, not an impulse.
         lengths = np.maximum(np.r_[seconds, np.full(len(seconds), seconds.mean())], 1e-6)
         signs = np.repeat([1.0, -1.0], len(seconds))
         first = len(self.columns)
-        for term in _TERMS[: max(2, len(self.terms))]:
+        for term in _TERMS[: max(2, len(self.terms))] + (() if tested else _HIGHER_TERMS):
             column = event_responses(np.tile(onsets, 2), lengths, times, self.shape, term) @ signs
             self._append(_named(name, term), column * (np.ptp(seconds) > 1e-9))
         columns = np.arange(first, len(self.columns))
         peak = float(peak_heights(np.zeros(1), self.shape)[0])
         return Regressor(columns, np.eye(len(columns))[0], columns[:1], peak, len(seconds))
 
-    def add_common_derivative(self, among: Array) -> None:
-        """One temporal derivative for all these trials, unless each cell has an exact one."""
-        if not self.is_fir and (len(self.terms) == 1 or self.shape in _FEAT_SHAPES):
-            onsets, durations = self.cells.onsets[among], self.cells.durations[among]
-            slopes = event_responses(onsets, durations, self.scan.times, self.shape, "derivative")
-            self._append("all_trials_derivative", slopes.sum(axis=1))
+    def add_derivatives(self, groups: dict[str, Array], higher: bool = False) -> None:
+        """Temporal derivatives for each group of trials; the first unless cells have it exactly."""
+        if self.is_fir or not groups:
+            return
+        first = _TERMS[1:2] * (len(self.terms) == 1 or self.shape in _FEAT_SHAPES)
+        onsets, durations = self.cells.onsets, self.cells.durations
+        for term in first + _HIGHER_TERMS * higher:
+            slopes = event_responses(onsets, durations, self.scan.times, self.shape, term)
+            for name, members in groups.items():
+                self._append(f"{name}_trials_{term}", slopes @ members)
 
     def add_other_events(self, events: pd.DataFrame) -> None:
         """A regressor of no interest for each kind of event that is not a trial."""

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
+from ...pipeline.arrays import Array
 from ...pipeline.errors import InputError
 from ...pipeline.images import write_frames, write_volume
 from ...pipeline.outputs import FORMAT_VERSION, write_json
@@ -34,6 +35,10 @@ class StudySize:
     protocol: Protocol
     t1w_millimetres: float
     output_millimetres: float
+
+    @property
+    def volumes(self) -> int:
+        return round(self.trials * SPACING / REPETITION_TIME)
 
 
 SIZES: dict[Size, StudySize] = {
@@ -87,21 +92,29 @@ def simulate_study(
     )
 
 
+def simulate_mind(
+    size: StudySize, null: bool, random: Generator
+) -> tuple[dict[str, float], pd.DataFrame, Array]:
+    """All of a subject that comes before the scanner: parameters, trials and regions' signals."""
+    parameters = subject_parameters(random)
+    trials = respond(make_trials(random, size.trials), parameters, random)
+    signal = planted.region_signals(
+        trials,
+        size.volumes * REPETITION_TIME,
+        random,
+        effect=0 if null else 1,
+        weight=0 if null else planted.WEIGHT,
+    )
+    return parameters, trials, signal
+
+
 def _write_subject(
     folder: Path, name: str, size: StudySize, null: bool, random: Generator
 ) -> dict[str, float]:
     """Returns the subject's true model parameters."""
     mind, body = random.spawn(2)
-    parameters = subject_parameters(mind)
-    trials = respond(make_trials(mind, size.trials), parameters, mind)
-    volumes = round(size.trials * SPACING / REPETITION_TIME)
-    signal = planted.region_signals(
-        trials,
-        volumes * REPETITION_TIME,
-        mind,
-        effect=0 if null else 1,
-        weight=0 if null else planted.WEIGHT,
-    )
+    parameters, trials, signal = simulate_mind(size, null, mind)
+    volumes = size.volumes
     head = make_head(body)
     run = scan(head, size.protocol, planted.territories(), signal, volumes, body)
 

@@ -125,6 +125,8 @@ def _ladder(
     marks = tuple(f"{alias}_lacking" for alias in aliases.values())
     settings = model.settings.model_copy(update={"adjust_response_time": True})
     adjusted = TaskModel(settings, modulators=marks, correct=model.correct)
+    # Likewise for the derivatives that come with a duration.
+    adjusted = replace(adjusted, derivatives_by_condition=not set(columns).isdisjoint(durations))
     # Response time brings a temporal derivative, which must earn it no credit for a late response.
     hrf = f"{settings.hrf} + derivative" if settings.hrf in SHAPES else settings.hrf
     lenient = replace(adjusted, settings=settings.model_copy(update={"hrf": hrf}))

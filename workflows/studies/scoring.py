@@ -122,7 +122,9 @@ def _in_region(finding: Finding, tests: pd.DataFrame | None, planted: bool) -> _
         return _untested(finding.description, planted)
     effect, p = rows["effect"].iloc[0], rows["p"].iloc[0]
     seen = p <= ALPHA and (finding.sign * effect > 0 or not planted)
-    return finding.description, planted, f"{effect:.2f}%, p = {p:.1g}", _result(planted, seen)
+    chance = "" if planted else f" (chance: up to {ALPHA:.0%})"
+    evidence = f"{effect:.2f}%, p = {p:.1g}{chance}"
+    return finding.description, planted, evidence, _result(planted, seen)
 
 
 def _in_graph(edges: pd.DataFrame | None, planted: bool) -> Iterator[_Row]:

@@ -5,7 +5,8 @@ from boldtrace.pipeline.bids.trials import trials_from_table
 from boldtrace.pipeline.errors import AnalysisError, InputError
 from boldtrace.pipeline.glm.checks import check_design
 from boldtrace.pipeline.glm.design import build_design
-from boldtrace.pipeline.glm.fit import fit_run
+from boldtrace.pipeline.glm.fit import fit_design, fit_run
+from boldtrace.pipeline.glm.hrf import event_responses
 from boldtrace.pipeline.glm.model import Scan, TaskModel, check_names
 from boldtrace.pipeline.glm.settings import GlmSettings, Trend
 
@@ -190,3 +191,31 @@ def test_checks_match_the_closed_forms(events):
 def test_checks_see_blocks_that_the_filter_removes():
     blocks = pd.DataFrame({"onset": [0, 100, 200, 300], "duration": 95, "trial_type": list("abab")})
     assert "high-pass filter removes" in check_design(design_of(blocks))["caution"][0]
+
+
+def late_effects(events, model, durations, heights):
+    """Means over designs, in a region whose response is a second late and peaks near 1%."""
+    random, found = np.random.default_rng(1), []
+    for _ in range(100):
+        slow = random.permutation(events.trial_type == "a")
+        seconds = random.uniform(0.5, 1.5, len(slow)) + 0.5 * slow
+        jitter = random.normal(0, 0.1, len(slow))
+        own = events.assign(trial_type=np.where(slow, "a", "b"), response_time=seconds)
+        own = own.assign(quantity=seconds**2 / 2 + jitter, lasting=0.5 + slow + jitter)
+        responses = event_responses(own.onset + 1, own.eval(durations), SCAN.times)
+        data = 100 + 5 * responses @ own.eval(heights).to_numpy(float)[:, None]
+        estimates = fit_design(data, build_design(trials_from_table(own), SCAN, model), "white")
+        found.append({name: one.effect[0] for name, one in estimates.items()})
+    return pd.DataFrame(found).mean().to_dict()
+
+
+def test_late_time_on_task_passes_for_no_contrast_and_no_modulator(events):
+    model = TaskModel(contrasts=DIFFERENCE, modulators=["quantity"])
+    effects = late_effects(events, model, "response_time", "duration")
+    assert effects == pytest.approx({"c": 0, "quantity": 0}, abs=0.025)  # 3 standard errors
+
+
+@pytest.mark.parametrize("kind", [{"modulators": ["quantity"]}, {"durations": ["lasting"]}])
+def test_one_condition_s_late_response_passes_for_no_quantity(events, kind):
+    effects = late_effects(events, TaskModel(**kind), "duration", "trial_type == 'a'")
+    assert list(effects.values()) == pytest.approx([0], abs=0.01)
