@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from ...models.fitting import fit
 from ...models.predictions import trial_quantities
 from ...models.rt.dual_system import STUDY_VALUES
 from ...pipeline.arrays import Array
@@ -25,6 +24,7 @@ from ...pipeline.inference.mixed import group_test
 from ...rois.cleaning import CleanedRun, clean_run
 from ...rois.connectivity.methods import find_graph
 from ..analysis import Analysis
+from ..behaviour_fits import fit_behaviour
 from ..simulation.network import EDGES, REGIONS
 from ..simulation.planted import region_signals
 from .region_study import measured, run_seconds
@@ -101,9 +101,8 @@ def _first_level(
         raise InputError(f"The run would have over {_MOST_VOLUMES:,} volumes.", remedy)
     quantities, parameters = [None] * len(names), np.empty((len(names), 0))
     if analysis.behaviour.model:
-        table = pd.concat([own.table for own in trials], ignore_index=True)
-        deadline = analysis.events.deadline
-        fitted = fit(table, settings=analysis.behaviour, deadline=deadline, threads=threads)
+        table = pd.concat([scenario.analysed(own).table for own in trials], ignore_index=True)
+        fitted = fit_behaviour(table, [analysis.behaviour.model], analysis, threads)[0]
         wanted = trial_quantities(fitted, table).filter(analysis.behaviour.regressors)
         quantities = [own.reset_index(drop=True) for _, own in wanted.groupby(table["run"])]
         parameters = fitted.estimates().reindex(index=names, columns=list(STUDY_VALUES)).to_numpy()
@@ -126,6 +125,7 @@ def _analyse(
     seconds = run_seconds(trials)
     signal = region_signals(trials.table, seconds, random, scenario.regions, settings.effect)
     run = measured(trials, signal, regions, settings.noise, random, settings.tr)
+    trials = scenario.analysed(trials)
     data, glm = run.table.to_numpy(), analysis.glm
     model = TaskModel(glm, analysis.contrasts, analysis.trends, correct=analysis.behaviour.correct)
     effects, _ = fit_run(data, trials, run.scan, model)
@@ -140,7 +140,7 @@ def _analyse(
         if one := (default if finding.adjusted else default | effects.unadjusted).get(finding.test):
             place = regions.index(finding.region)
             row[:] = one.effect[place], one.variance[place]
-    network = replace(run, table=run.table.filter(REGIONS), modulators=quantities)
+    network = replace(run, table=run.table.filter(REGIONS), trials=trials, modulators=quantities)
     return values, clean_run(network, analysis.connectivity, glm)
 
 

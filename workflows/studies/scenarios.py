@@ -10,12 +10,13 @@ import pandas as pd
 from numpy.random import Generator
 
 from ...pipeline.bids.layout import Run
-from ...pipeline.bids.trials import Trials, read_trials
+from ...pipeline.bids.trials import EXCLUDED, Trials, read_trials, trials_from_table
 from ...pipeline.errors import InputError
+from ...pipeline.expressions import names_in
 from ...pipeline.glm.model import TaskModel, check_names
 from ..analysis import Analysis, change_analysis
 from ..drafting import draft_analysis
-from ..simulation.behaviour import subject_parameters
+from ..simulation.behaviour import EVENT_COLUMNS, subject_parameters
 from ..simulation.description import ANALYSIS
 from ..simulation.network import REGIONS
 from ..simulation.planted import PLANTED, PlantedRegion
@@ -35,6 +36,19 @@ class Scenario:
     analysis: Analysis
     regions: tuple[PlantedRegion, ...]
     findings: Mapping[str, Finding]
+    #: The rule for trimming simulated answers. A user's own events were trimmed when read.
+    keep: str | None = None
+
+    def analysed(self, trials: Trials) -> Trials:
+        """The trials that `keep` leaves. The rest took place, and are modelled apart."""
+        if self.keep is None:
+            return trials
+        rows = trials_from_table(trials.table, self.analysis.events).table["row"]
+        others = trials.table.drop(index=rows).filter(["onset", "duration"])
+        table, conditions = (
+            part.loc[rows].reset_index(drop=True) for part in (trials.table, trials.conditions)
+        )
+        return Trials(table, conditions, others=others.assign(trial_type=EXCLUDED))
 
 
 def read_planned_events(file: Path, analysis: Analysis) -> Trials:
@@ -50,7 +64,8 @@ def choose_scenario(
     analysis = analysis or Analysis()
     if events is None:
         design = settings.trials, settings.spacing, settings.jitter
-        return _same_different(lambda random: make_trials(random, *design), analysis)
+        scenario = _same_different(lambda random: make_trials(random, *design), analysis)
+        return _with_trim(scenario, analysis.events.keep)
     table = events.table
     if set(events.conditions) != {"same", "different"} or not set(_STRING_MEASURES) <= set(table):
         return _any_task(events, analysis)
@@ -77,6 +92,16 @@ def _same_different(task: Callable[[Generator], pd.DataFrame], given: Analysis) 
         ),
         tuple(region for region in PLANTED if region.name in needed),
         findings,
+    )
+
+
+def _with_trim(scenario: Scenario, keep: str | None) -> Scenario:
+    """A rule over columns that the simulated events lack is of another data set."""
+    if keep is None or not set(names_in(keep)) <= set(EVENT_COLUMNS):
+        return scenario
+    events = scenario.analysis.events.model_copy(update={"keep": keep})
+    return replace(
+        scenario, analysis=scenario.analysis.model_copy(update={"events": events}), keep=keep
     )
 
 

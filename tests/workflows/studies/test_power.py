@@ -95,3 +95,19 @@ def test_wrong_options_are_named(boldtrace, words, named):
 def test_the_default_pool_grows_with_the_largest_group():
     assert PowerSettings().pool == PowerSettings(subjects=(5,)).pool == 400
     assert PowerSettings(subjects=("10", "200")).pool == 800
+
+
+def test_a_trim_leaves_out_slow_answers_and_the_fit_allows_for_it(monkeypatch):
+    fits, fit_behaviour = [], power.fit_behaviour
+
+    def watched(table, *rest):
+        fits.append((table, *fit_behaviour(table, *rest)))
+        return fits[-1][1:]
+
+    monkeypatch.setattr(power, "fit_behaviour", watched)
+    analysis = Analysis(events={"keep": "response_time < 1.3"})
+    table = power.estimate_power(PowerSettings(subjects=(5,), pool=20, effect=1), analysis=analysis)
+    ((trials, fitted),) = fits
+    assert trials.response_time.max() < 1.3 and 20 * 100 < len(trials) < 20 * 160
+    assert fitted.settings.slowest == 1.3
+    assert table.set_index("finding")["n=5"]["prefrontal: different > same"] > 0.9
