@@ -134,7 +134,7 @@ def _check_region(name: str, analysis: Analysis, space: str) -> None:
 def _check_group_design(study: Study, analysis: Analysis) -> None:
     group = analysis.group
     sessions = {run.session for run in study.runs if run.session}
-    _require("group.sessions", [label.removeprefix("ses-") for label in group.sessions], sessions)
+    _require("group.sessions", group.sessions, sessions)
     if group.test != "mean" or group.covariates:
         names = [participant.participant_id for participant in study.participants]
         group_design(names, read_participants(study.root / "participants.tsv"), group)

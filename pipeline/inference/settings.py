@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from ..settings import Settings
 
@@ -61,6 +61,11 @@ class GroupSettings(Settings):
         description="Atlas regions, chosen before seeing the data, within each of which the "
         "correction is made again.",
     )
+
+    @field_validator("sessions")
+    @classmethod
+    def _bare_labels(cls, sessions: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(label.removeprefix("ses-") for label in sessions)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -109,7 +109,7 @@ def _fit(
         checks.append(check_design(design).assign(run=one.run.name))
     participant_id, combined = data[0].run.participant_id, combine_maps(maps)
     write_maps(combined, *folder.subject_maps(participant_id))
-    for session in (label.removeprefix("ses-") for label in sessions):
+    for session in sessions:
         if own := {one.run.name: maps[one.run.name] for one in data if one.run.session == session}:
             write_maps(combine_maps(own), *folder.subject_maps(participant_id, session))
     return combined.effects.notes, pd.concat(checks, ignore_index=True)

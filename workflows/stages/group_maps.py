@@ -64,8 +64,7 @@ def _maps(
     """Each participant's map or, given two sessions, the difference between them."""
     maps = {}
     for participant_id in cohort.runs:
-        labels = [label.removeprefix("ses-") for label in sessions] or [None]
-        places = [cohort.folder.subject_maps(participant_id, label) for label in labels]
+        places = [cohort.folder.subject_maps(participant_id, label) for label in sessions or [None]]
         found = [one for place in places if (one := read_map(*place, name, unadjusted))]
         if len(found) == len(places):
             paired = sessions and not found[0].is_f

@@ -33,7 +33,7 @@ def tests(
     table: Path | None,
 ) -> None:
     cohort, folder = cohort.without(context.failures), cohort.folder
-    sessions, subjects = [label.removeprefix("ses-") for label in settings.sessions], {}
+    sessions, subjects = settings.sessions, {}
     for participant_id, runs in cohort.runs.items():
         parts = [[run for run in runs if run.session == label] for label in sessions] or [runs]
         if all(parts):
