@@ -8,64 +8,29 @@ import numpy as np
 import pandas as pd
 from boldtrace.pipeline.arrays import Array
 from boldtrace.pipeline.glm.statmap import StatMap
-from boldtrace.pipeline.inference.design import GroupDesign, group_design, mean_design
+from boldtrace.pipeline.inference.design import mean_design
 from boldtrace.pipeline.inference.maps import analyse_group
 from boldtrace.pipeline.inference.mixed import group_test
 from boldtrace.pipeline.inference.permutation import permutation_test
 from boldtrace.pipeline.inference.settings import GroupSettings
 from boldtrace.pipeline.space.template import TEMPLATE_GRID, template_mask
+from group_data import BETWEEN, family_wise_error, null_group, slope, two_groups, uncorrected_p
 from statistics_data import smooth_null_maps
 from timing import measure, print_table
 
 GROUPS = 1000
 COVARIATES = ("a", "b", "c")
-BETWEEN = 0.5  # the between-subject variance; the median within-subject variance is 1
-
-
-def _group(
-    count: int,
-    mask: Array,
-    spread: float,
-    random: np.random.Generator,
-    between: Array | float = BETWEEN,
-) -> tuple[Array, Array]:
-    """Null effects and estimated variances. Subjects' log variances have an SD of `spread`."""
-    within = np.exp(random.normal(0, spread, (count, 1)))
-    effects = smooth_null_maps(count, mask, random) * np.sqrt(within + between)
-    return effects, within * (1 + 0.1 * random.standard_normal(effects.shape, np.float32))
-
-
-def _design(member: Array, settings: GroupSettings, random: np.random.Generator) -> GroupDesign:
-    """Covariates differ between the groups by one standard deviation."""
-    table = pd.DataFrame({name: random.normal(member) for name in settings.covariates})
-    table = table.assign(group=member * 1).set_axis([f"{i:02d}" for i in range(len(member))])
-    return group_design(table.index, table, settings)
-
-
-def _error_rate(
-    settings: GroupSettings,
-    sizes: tuple[int, int],
-    spread: float,
-    between: tuple[float, float],
-    random: np.random.Generator,
-) -> dict[str, float]:
-    mask, member, found = np.ones((22, 22, 22), bool), np.repeat([True, False], sizes), []
-    variances = np.repeat(between, sizes)[:, None]
-    for seed in range(GROUPS):
-        design = _design(member, settings, random)
-        data = _group(len(member), mask, spread, random, variances)
-        found.append(permutation_test(*data, design, mask, settings, seed).p.min() <= 0.05)
-    return {"family-wise error, %": 100 * float(np.mean(found))}
 
 
 def errors() -> None:
-    random, adjusted = (
-        np.random.default_rng(1),
-        GroupSettings(covariates=COVARIATES, permutations=60),
-    )
+    adjusted = GroupSettings(covariates=COVARIATES, permutations=60)
     rows = [
         {"test": name, "subjects": 2 * half}
-        | _error_rate(settings, (half, half), spread, (BETWEEN, BETWEEN), random)
+        | {
+            "family-wise error, %": family_wise_error(
+                smooth_null_maps, two_groups((half, half)), settings, GROUPS, 22, spread
+            )
+        }
         for name, half, spread, settings in (
             ("mean, equal variances", 5, 0.0, GroupSettings()),
             ("mean, unequal variances", 5, 1.0, GroupSettings()),
@@ -76,23 +41,34 @@ def errors() -> None:
 
 
 def groups() -> None:
-    random, rows = np.random.default_rng(3), []
-    for sizes, between, covariates in (
-        ((8, 8), (BETWEEN, BETWEEN), COVARIATES),
-        ((8, 24), (4.0, BETWEEN), ()),
-        ((8, 24), (BETWEEN, 4.0), ()),
+    rows = []
+    for name, study, covariates in (
+        ("8 and 8, 3 covariates", two_groups((8, 8)), COVARIATES),
+        ("8 and 24, variances 4 and 0.5", two_groups((8, 24), (4, BETWEEN)), ()),
+        ("8 and 24, variances 0.5 and 4", two_groups((8, 24), (BETWEEN, 4)), ()),
+        ("5 and 25, variances 9 and 0.5", two_groups((5, 25), (9, BETWEEN)), ()),
+        ("normal slope, even", slope(24, "normal", False), ()),
+        ("normal slope, uneven", slope(24, "normal", True), ()),
+        ("lognormal slope, even", slope(24, "lognormal", False), ()),
+        ("lognormal slope, uneven", slope(24, "lognormal", True), ()),
     ):
-        settings = GroupSettings(test="group", covariates=covariates, permutations=20)
-        rows.append(
-            {"subjects": str(sizes), "between": str(between), "covariates": len(covariates)}
-            | _error_rate(settings, sizes, 1.0, between, random)
-        )
-    print_table(f"Two groups with unequal variances, in {GROUPS:,} simulated null studies", rows)
+        settings = GroupSettings(test="x", covariates=covariates, permutations=100)
+        row = {
+            "design": name,
+            "family-wise": family_wise_error(smooth_null_maps, study, settings, GROUPS, 12),
+        }
+        if not covariates:
+            mixed, plain = (uncorrected_p(study, "x", 1, 40, kind) for kind in (True, False))
+            row |= {"p < .05": 100 * np.mean(mixed < 0.05), "p < .001": 100 * np.mean(mixed < 1e-3)}
+            row["no variances, p < .001"] = 100 * np.mean(plain < 1e-3)
+            row["power"] = 100 * np.mean(uncorrected_p(study, "x", 1, 10, effect=3.3) < 0.05)
+        rows.append(row)
+    print_table("Differences and slopes in simulated studies, in percent", rows)
 
 
 def power() -> None:
     random, rows = np.random.default_rng(2), []
-    for count, spread in ((10, 0.0), (10, 1.0), (30, 0.0), (30, 1.0)):
+    for count, spread in ((10, 0.0), (10, 1.0), (10, 2.0), (30, 0.0), (30, 1.0), (30, 2.0)):
         within = np.exp(random.normal(0, spread, (count, 200_000)))
         null = random.normal(size=within.shape) * np.sqrt(within + BETWEEN)
         row = {"subjects": count, "SD of log variance": spread}
@@ -115,7 +91,7 @@ def speed() -> None:
     random, mask, rows = np.random.default_rng(0), template_mask(), []
     masker = NiftiMasker(Nifti1Image(mask.astype(np.uint8), TEMPLATE_GRID.affine)).fit()
     for count in (10, 30):
-        effects, variances = _group(count, mask, 0.5, random)
+        effects, variances = null_group(smooth_null_maps, count, mask, 0.5, random)
         for kind, ours, theirs, option in (
             ("cluster", 5000, 60, {"threshold": 0.002}),
             ("tfce", 40, 3, {"tfce": True}),
@@ -150,7 +126,7 @@ def size() -> None:
     random, mask, maps = np.random.default_rng(0), template_mask(), {}
     for index in range(100):
         volumes = np.full((2, *mask.shape), np.nan, np.float32)
-        volumes[:, mask] = np.concatenate(_group(1, mask, 0.5, random))
+        volumes[:, mask] = np.concatenate(null_group(smooth_null_maps, 1, mask, 0.5, random))
         maps[f"sub-{index:03d}"] = StatMap(volumes[0], volumes[1], None, TEMPLATE_GRID.affine)
     people, rows = pd.DataFrame({"group": np.arange(100) % 2}, index=list(maps)), []
     for test, permutations in (("mean", 5000), ("group", 500)):

@@ -1,8 +1,9 @@
 """The other designs that a null hypothesis makes as likely as the true one.
 
-Only the tested column is rearranged, less what the covariates explain of it (Smith's method in
-Winkler et al. 2014). Each subject keeps its effect, variance and covariates. Rearranging residuals
-instead (Freedman and Lane) is liberal here: they vary less than the first-level variances say.
+Each subject keeps its effect and variance. Shuffles, and the sign flips of a mean, rearrange only
+the tested column, less what the covariates explain of it (Smith's method in Winkler et al. 2014).
+The sign flips of a difference or slope turn a subject's whole row, which is to flip its residual
+under the null hypothesis (the wild bootstrap of Davidson and Flachaire 2008).
 """
 
 import itertools
@@ -19,11 +20,13 @@ from .design import GroupDesign
 class Arrangements:
     """Tested columns and variance groups [arrangement, subject], the true one first.
 
-    `groups` has no columns where all subjects share one variance.
+    `groups` has no columns where all subjects share one variance. `signs` multiply each subject's
+    whole row of the design.
     """
 
     columns: Array
     groups: Array
+    signs: Array
     exhaustive: bool
 
 
@@ -37,7 +40,10 @@ def sign_flips(design: GroupDesign, most: int, seed: int) -> Arrangements:
         drawn = np.random.default_rng(seed).integers(2, size=(most - 1, count))
         flips = np.vstack([np.zeros(count), drawn])
     groups = _groups(design, np.broadcast_to(np.arange(count), flips.shape))
-    return Arrangements((1 - 2 * flips) * _tested(design), groups, exhaustive)
+    signs, tested = 1 - 2 * flips, np.broadcast_to(_tested(design), flips.shape)
+    if design.tests_mean:
+        return Arrangements(signs * tested, groups, np.broadcast_to(1, flips.shape), exhaustive)
+    return Arrangements(tested, groups, signs, exhaustive)
 
 
 def shuffles(design: GroupDesign, most: int, seed: int) -> Arrangements:
@@ -52,7 +58,8 @@ def shuffles(design: GroupDesign, most: int, seed: int) -> Arrangements:
     else:
         others = np.random.default_rng(seed).permuted(np.tile(rows, (most - 1, 1)), axis=1)
     orders = np.vstack([rows, others])
-    return Arrangements(tested[orders], _groups(design, orders), exhaustive)
+    signs = np.broadcast_to(1, orders.shape)
+    return Arrangements(tested[orders], _groups(design, orders), signs, exhaustive)
 
 
 def _tested(design: GroupDesign) -> Array:

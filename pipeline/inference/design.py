@@ -1,7 +1,7 @@
 """The design across subjects, joined to `participants.tsv` by identifier."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -32,6 +32,16 @@ class GroupDesign:
     @property
     def tests_mean(self) -> bool:
         return bool((self.matrix[:, -1] == 1).all())
+
+    @property
+    def tests_slope(self) -> bool:
+        return len(np.unique(self.matrix[:, -1])) > 2
+
+    @property
+    def shares(self) -> Array:
+        """Each subject's share of the tested column's sum of squares."""
+        squares = self.matrix[:, -1] ** 2
+        return squares / squares.sum()
 
     def table(self) -> pd.DataFrame:
         table = pd.DataFrame(self.matrix, columns=pd.Index(self.columns))
@@ -80,7 +90,13 @@ def group_design(
             "Change group.covariates or group.test.",
         )
     groups = _variance_groups(matrix[:, -1], notes)
-    return GroupDesign(tuple(table.index), matrix, names, description, tuple(notes), groups)
+    design = GroupDesign(tuple(table.index), matrix, names, description, (), groups)
+    if design.tests_slope and (shares := design.shares).max() > 0.5:
+        notes.append(
+            f"{table.index[shares.argmax()]} alone holds {shares.max():.0%} of the variation in "
+            f"{settings.test}, so its slope has few degrees of freedom."
+        )
+    return replace(design, notes=tuple(notes))
 
 
 def _variance_groups(tested: Array, notes: list[str]) -> Array | None:

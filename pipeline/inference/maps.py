@@ -184,6 +184,10 @@ def _many_subjects(
     method += f" of {design.description}, in {len(chosen)} subjects"
     if design.groups is not None:
         method += ", with a variance for each group (Welch)"
+    elif design.tests_slope:
+        method += ", with heteroscedasticity-consistent standard errors (HC2)"
+    elif variances is not None:
+        method += ", with effective degrees of freedom (Satterthwaite)"
     if partial := int((estimate.n < len(chosen)).sum()):
         method += f" (as few as {estimate.n.min()} in {partial:,} of the voxels)"
     if len({one.adjusted for one in chosen}) > 1:
@@ -202,6 +206,8 @@ def _many_subjects(
         statistic = _STATISTICS[settings.inference]
         if settings.inference == "cluster":
             statistic += f" beyond |z| = {settings.cluster_threshold:g}"
+        if design.tests_slope or variances is not None:
+            statistic += " (from the model's own t)"
         return result.p, (
             f"The family-wise error over both directions was controlled on {statistic}, by "
             f"{result.description}."

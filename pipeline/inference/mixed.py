@@ -2,8 +2,9 @@
 
 A subject's effect varies by its own first-level variance plus a between-subject variance, which is
 estimated by restricted maximum likelihood. That is the model of FLAME 1 (Woolrich et al. 2004) and
-of random-effects meta-analysis. The statistic is referred to t with the group's degrees of freedom.
-Two groups each get their own residual variance, as in Welch's test.
+of random-effects meta-analysis. The statistic is referred to t with Satterthwaite's degrees of
+freedom. A difference or slope takes its variance from the residuals (HC2), since subjects' spread
+may go with the tested column; for two groups without first-level variances that is Welch's test.
 """
 
 from dataclasses import dataclass
@@ -60,14 +61,20 @@ class Sample:
     mixed: bool
     start: Array
 
-    def fit(self, matrix: Array, features: Array, groups: Array | None = None) -> Array:
-        """[effect, variance, between-subject variance, degrees of freedom] of these features."""
+    def fit(
+        self, matrix: Array, features: Array, groups: Array | None = None, calibrated: bool = False
+    ) -> Array:
+        """[effect, variance, between-subject variance, degrees of freedom] of these features.
+
+        Unless `calibrated`, they give the model's own t, which permutation tests score.
+        """
         dtype = self.effects.dtype
         result = np.empty((4, len(features)), dtype)
         matrix = np.ascontiguousarray(matrix, dtype)
         groups = np.array(() if groups is None else groups, np.int64)
         data = self.effects, self.variances, self.start
-        fit_features(*data, features, matrix, groups, self.mixed, _TOLERANCES[dtype.char], result)
+        how = self.mixed, calibrated, _TOLERANCES[dtype.char]
+        fit_features(*data, features, matrix, groups, *how, result)
         return result
 
 
@@ -76,7 +83,7 @@ def group_test(
 ) -> GroupEstimate:
     """Test each feature of `effects` [subject, feature], in which NaN is a missing value.
 
-    Without `variances` this is the plain t test. The default design is the mean; the rows of any
+    Without `variances` subjects weigh alike. The default design is the mean; the rows of any
     other must be in the order of its `participant_ids`.
     """
     sample = as_sample(effects, variances)
@@ -88,7 +95,9 @@ def group_test(
             f"There are {count} subjects' effects for a design of {len(matrix)}.",
             "Give one row for each of the design's participant_ids.",
         )
-    effect, variance, between, dof = sample.fit(matrix, np.arange(len(sample.scale)), design.groups)
+    groups = np.zeros(count) if design.tests_slope else design.groups
+    features = np.arange(len(sample.scale))
+    effect, variance, between, dof = sample.fit(matrix, features, groups, calibrated=True)
     # Identical values leave only rounding error to divide by.
     scale = np.where(variance * (matrix[:, -1] ** 2).sum() > 1e-24, sample.scale, np.nan)
     n = np.isfinite(sample.variances).sum(axis=1)

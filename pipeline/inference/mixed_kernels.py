@@ -4,12 +4,11 @@ import numpy as np
 
 from ..arrays import Array
 from ..kernels import vector_kernel
+from .error_kernels import LANES, SCRATCH_ROWS, sandwich, satterthwaite, welch
 
-_LANES = 64
 _MAX_ROUNDS = 60
 _ZERO, _ONE, _TWO = np.float32(0), np.float32(1), np.float32(2)
 _DEPENDENT = np.float32(1e-9)
-_LEAST_FREE = 0.1  # degrees of freedom; a group with fewer has no spread to measure
 
 
 @vector_kernel
@@ -21,6 +20,7 @@ def fit_features(
     design: Array,
     groups: Array,
     mixed: bool,
+    calibrated: bool,
     tolerance: float,
     result: Array,
 ) -> None:
@@ -28,18 +28,20 @@ def fit_features(
 
     A missing value has an infinite variance. The search for the between-subject variance begins
     at `start`. `groups` is empty, or has 0 or 1 for each subject. `result` gets four rows: the last
-    column's effect, its variance, the between-subject variance, and the degrees of freedom.
+    column's effect, its variance, the between-subject variance, and the degrees of freedom. If
+    `calibrated`, those are fit for a p value; otherwise they are the model's own.
     """
     subjects, columns = design.shape
-    stacks = np.empty((5 + columns, subjects, _LANES), effects.dtype)
+    stacks = np.empty((6 + columns, subjects, LANES), effects.dtype)
     values, within, weights = stacks[0], stacks[1], stacks[2]
-    residuals, leverages, orthogonal = stacks[3], stacks[4], stacks[5:]
-    rows = np.empty((19 + columns, _LANES), effects.dtype)
+    residuals, leverages, loads, orthogonal = stacks[3], stacks[4], stacks[5], stacks[6:]
+    rows = np.empty((13 + SCRATCH_ROWS + columns, LANES), effects.dtype)
     between, slope, spread, dofs = rows[0], rows[1], rows[2], rows[3]
-    sums, search, by_group, inverses = rows[4:8], rows[8:13], rows[13:19], rows[19:]
-    for first in range(0, len(features), _LANES):
-        width = min(_LANES, len(features) - first)
-        for lane in range(_LANES):
+    sums, search = rows[4:8], rows[8:13]
+    inverses, scratch = rows[13 : 13 + columns], rows[13 + columns :]
+    for first in range(0, len(features), LANES):
+        width = min(LANES, len(features) - first)
+        for lane in range(LANES):
             feature = features[first + min(lane, width - 1)]
             for subject in range(subjects):
                 values[subject, lane] = effects[feature, subject]
@@ -47,7 +49,7 @@ def fit_features(
             between[lane] = start[feature]
         for turn in range(_MAX_ROUNDS):
             for subject in range(subjects):
-                for lane in range(_LANES):
+                for lane in range(LANES):
                     weights[subject, lane] = _ONE / (within[subject, lane] + between[lane])
                     residuals[subject, lane] = values[subject, lane]
                     leverages[subject, lane] = _ZERO
@@ -57,19 +59,24 @@ def fit_features(
                 break
             if _improve(between, sums, search, turn, tolerance * subjects):
                 break
-        for lane in range(_LANES):
+        for lane in range(LANES):
             dofs[lane] = _ZERO
         for subject in range(subjects):
-            for lane in range(_LANES):
+            for lane in range(LANES):
                 dofs[lane] += _ONE if weights[subject, lane] > 0 else _ZERO
         for column in range(columns):
-            for lane in range(_LANES):
+            for lane in range(LANES):
                 dofs[lane] -= _ONE if inverses[column, lane] > 0 else _ZERO
-        for lane in range(_LANES):
+        for lane in range(LANES):
             spread[lane] = _ONE if mixed else sums[3, lane] / dofs[lane]
-        if len(groups):
-            tested = orthogonal[columns - 1]
-            _welch(groups, tested, weights, residuals, leverages, by_group, spread, dofs)
+        tested = orthogonal[columns - 1]
+        if len(groups) and calibrated:
+            fit = orthogonal, inverses, weights, residuals, leverages
+            sandwich(groups, mixed, *fit, loads, scratch, spread, dofs)
+        elif len(groups):
+            welch(groups, tested, weights, residuals, leverages, scratch, spread, dofs)
+        elif mixed and calibrated:
+            satterthwaite(tested, inverses[columns - 1], weights, scratch, dofs)
         for lane in range(width):
             dof, variance = dofs[lane], inverses[columns - 1, lane] * spread[lane]
             estimable = dof > 0 and variance > 0
@@ -94,49 +101,49 @@ def _weighted_fit(
     for column in range(columns):
         own, inverse = orthogonal[column], inverses[column]
         for subject in range(subjects):
-            for lane in range(_LANES):
+            for lane in range(LANES):
                 own[subject, lane] = design[subject, column]
         for earlier in range(column):
             _remove(own, orthogonal[earlier], weights, inverses[earlier], slope)
-        for lane in range(_LANES):
+        for lane in range(LANES):
             inverse[lane] = slope[lane] = _ZERO
         for subject in range(subjects):
             whole = design[subject, column] * design[subject, column]
-            for lane in range(_LANES):
+            for lane in range(LANES):
                 inverse[lane] += weights[subject, lane] * own[subject, lane] * own[subject, lane]
                 slope[lane] += weights[subject, lane] * whole
-        for lane in range(_LANES):
+        for lane in range(LANES):
             # Missing subjects can leave a column with nothing of its own.
             inverse[lane] = (
                 _ONE / inverse[lane] if inverse[lane] > _DEPENDENT * slope[lane] else _ZERO
             )
         _remove(residuals, own, weights, inverse, slope)
         for subject in range(subjects):
-            for lane in range(_LANES):
+            for lane in range(LANES):
                 leverages[subject, lane] += own[subject, lane] * own[subject, lane] * inverse[lane]
 
 
 @vector_kernel
 def _remove(target: Array, column: Array, weights: Array, inverse: Array, slope: Array) -> None:
-    for lane in range(_LANES):
+    for lane in range(LANES):
         slope[lane] = _ZERO
     for subject in range(len(target)):
-        for lane in range(_LANES):
+        for lane in range(LANES):
             slope[lane] += weights[subject, lane] * column[subject, lane] * target[subject, lane]
-    for lane in range(_LANES):
+    for lane in range(LANES):
         slope[lane] *= inverse[lane]
     for subject in range(len(target)):
-        for lane in range(_LANES):
+        for lane in range(LANES):
             target[subject, lane] -= slope[lane] * column[subject, lane]
 
 
 @vector_kernel
 def _sum_over_subjects(weights: Array, residuals: Array, leverages: Array, sums: Array) -> None:
     """The restricted likelihood's slope, a bound on its information, and two weighted sums."""
-    for lane in range(_LANES):
+    for lane in range(LANES):
         sums[0, lane] = sums[1, lane] = sums[2, lane] = sums[3, lane] = _ZERO
     for subject in range(len(weights)):
-        for lane in range(_LANES):
+        for lane in range(LANES):
             weight = weights[subject, lane]
             free = weight * (_ONE - weight * leverages[subject, lane])
             pull = weight * residuals[subject, lane]
@@ -147,48 +154,13 @@ def _sum_over_subjects(weights: Array, residuals: Array, leverages: Array, sums:
 
 
 @vector_kernel
-def _welch(
-    groups: Array,
-    tested: Array,
-    weights: Array,
-    residuals: Array,
-    leverages: Array,
-    sums: Array,
-    spread: Array,
-    dofs: Array,
-) -> None:
-    """The residual variance when each group has its own, and Satterthwaite's degrees of freedom.
-
-    A group counts by its share of the tested column's sum of squares.
-    """
-    for row in range(6):
-        for lane in range(_LANES):
-            sums[row, lane] = _ZERO
-    for subject in range(len(groups)):
-        row = 3 * groups[subject]
-        share, squares, free = sums[row], sums[row + 1], sums[row + 2]
-        for lane in range(_LANES):
-            weight = weights[subject, lane]
-            share[lane] += weight * tested[subject, lane] * tested[subject, lane]
-            squares[lane] += weight * residuals[subject, lane] * residuals[subject, lane]
-            free[lane] += _ONE - weight * leverages[subject, lane] if weight > 0 else _ZERO
-    for lane in range(_LANES):
-        first = sums[0, lane] * sums[1, lane] / sums[2, lane]
-        second = sums[3, lane] * sums[4, lane] / sums[5, lane]
-        part = first / (first + second)
-        dof = _ONE / (part * part / sums[2, lane] + (_ONE - part) * (_ONE - part) / sums[5, lane])
-        spread[lane] = (first + second) / (sums[0, lane] + sums[3, lane])
-        dofs[lane] = dof if min(sums[2, lane], sums[5, lane]) > _LEAST_FREE else _ZERO
-
-
-@vector_kernel
 def _improve(between: Array, sums: Array, search: Array, turn: int, tolerance: float) -> bool:
     """A secant step towards the root of the scoring step, kept within a bracket. True when done.
 
     `search` holds the bracket's two ends, the previous value and step, and whether it is done.
     """
     finished = True
-    for lane in range(_LANES):
+    for lane in range(LANES):
         if turn == 0:
             search[0, lane], search[1, lane], search[4, lane] = -1, np.inf, 0
         if search[4, lane]:

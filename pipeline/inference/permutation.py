@@ -3,9 +3,14 @@
 A mean is tested by sign flips. A group difference or slope is tested by shuffles and by sign
 flips, and takes the larger p: shuffles alone are liberal when the spread goes with the tested
 column, and flips alone when errors are skewed. The whole model is fitted again each time.
+
+The score is the nominal z: the model's own t, at the residual degrees of freedom or Welch's. The
+arrangements calibrate it. The more cautious z of `group_test` would seldom reach the cluster
+threshold in a small group, and so lose power.
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -52,8 +57,9 @@ def permutation_test(
     if not design.tests_mean:
         schemes["permutations"] = shuffles(design, settings.permutations, seed)
     # The signs of one or two subjects say nothing of their group's spread.
-    if design.groups is not None or len(np.unique(design.matrix[:, -1])) != 2:
-        schemes["sign flips"] = sign_flips(design, settings.permutations, seed)
+    if design.tests_mean or design.tests_slope or design.groups is not None:
+        name = "sign flips" if design.tests_mean else "sign flips (wild bootstrap)"
+        schemes[name] = sign_flips(design, settings.permutations, seed)
     words = [f"{'all ' * one.exhaustive}{len(one.columns):,} {k}" for k, one in schemes.items()]
     return Permuted(
         np.max([statistic.corrected_p(one, threads) for one in schemes.values()], axis=0),
@@ -81,13 +87,9 @@ class _Statistic:
             for first in range(0, effects.shape[1], _BLOCK):
                 part = np.s_[:, first : first + _BLOCK]
                 own = None if variances is None else variances[part]
-                effects[part] = _without_covariates(effects[part], own, design.matrix)
+                effects[part] = _without_covariates(effects[part], own, design)
         sample = as_sample(effects, variances, np.float32)
-        points = np.arange(TABLE_POINTS) / TABLE_POINTS
-        self.table = np.zeros((subjects + 1, TABLE_POINTS), np.float32)
-        fewest = int(np.isfinite(sample.variances).sum(axis=1).min()) - columns
-        for dof in range(max(1, fewest) if design.groups is None else 1, subjects + 1):
-            self.table[dof] = t_to_z(TABLE_KNEE * points / (1 - points), dof)
+        self.table = np.array([_z_row(max(dof, 1)) for dof in range(subjects + 1)])
         self.floor = _VOXEL_FLOOR if self.kind == "voxel" and mask.sum() >= _LARGE_MAP else 0.0
         needed = self.threshold if self.kind == "cluster" else self.floor
         self.screen = Screen(sample, design, needed)
@@ -106,7 +108,8 @@ class _Statistic:
         lattice, largest = Lattice(self.mask), []
         for first in range(0, len(rows), _SCREENED_AT_ONCE):
             batch = rows[first : first + _SCREENED_AT_ONCE]
-            candidates = self.screen.candidates(arranged.columns[batch.start : batch.stop])
+            part = slice(batch.start, batch.stop)
+            candidates = self.screen.candidates(arranged.columns[part], arranged.signs[part])
             for row, voxels in zip(batch, candidates, strict=True):
                 scores = self._scores(lattice, arranged, row, voxels)
                 largest.append(float(scores.max(initial=self.floor)))
@@ -115,6 +118,7 @@ class _Statistic:
     def _scores(self, lattice: Lattice, arranged: Arrangements, row: int, voxels: Array) -> Array:
         """The statistic of these voxels, when no other reaches the threshold."""
         matrix = np.column_stack([self.screen.covariates, arranged.columns[row]])
+        matrix *= arranged.signs[row, :, None]
         z = np.empty(len(voxels), np.float32)
         look_up_z(self.screen.sample.fit(matrix, voxels, arranged.groups[row]), self.table, z)
         if self.kind == "cluster":
@@ -122,11 +126,23 @@ class _Statistic:
         return lattice.enhanced(z) if self.kind == "tfce" else abs(z)
 
 
-def _without_covariates(effects: Array, variances: Array | None, matrix: Array) -> Array:
-    """What the untested columns leave, with subjects weighted as in the full model."""
-    sample = as_sample(effects, variances)
+@cache
+def _z_row(dof: int) -> Array:
+    points = np.arange(TABLE_POINTS) / TABLE_POINTS
+    return t_to_z(TABLE_KNEE * points / (1 - points), dof).astype(np.float32)
+
+
+def _without_covariates(effects: Array, variances: Array | None, design: GroupDesign) -> Array:
+    """What the untested columns leave, with subjects weighted as in the full model.
+
+    Subjects who sway a difference or slope count for less. Otherwise part of their error would pass
+    into everyone's residuals, and flips would understate it where those subjects vary most.
+    """
+    sample, matrix = as_sample(effects, variances), design.matrix
     between = sample.fit(matrix, np.arange(len(sample.scale)))[2]
     weights = 1 / (sample.variances + np.nan_to_num(between)[:, None])
+    if not design.tests_mean:
+        weights /= 1 + len(matrix) * design.shares
     weights /= weights.max(axis=1, keepdims=True)
     basis = np.linalg.qr(matrix[:, :-1])[0]
     gram = np.tensordot(weights, basis[:, :, None] * basis[:, None, :], 1)

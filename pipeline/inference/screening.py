@@ -35,26 +35,38 @@ class Screen:
         blocks = [_quick_scores(sample, part, 1 if self.is_welch else t) for part in parts]
         self.quick = [scores for scores, _ in blocks]
         self.sample = replace(sample, start=np.concatenate([between for _, between in blocks]))
+        # A slope may rest on a few subjects, whose weights are then far from the mean weight.
+        self.weights = []
+        if sample.mixed and not self.is_welch and not design.tests_mean:
+            for part in parts:
+                weights = 1 / (sample.variances[part].T + self.sample.start[part])
+                self.weights.append(weights / weights.mean(axis=0))
         if self.is_welch:
             self.cut = _MARGIN**2 * (dof + 1) * t**2 / (t**2 + dof)
         elif sample.mixed:
             self.cut = (t * (_MARGIN_OF_MEAN if columns == 1 else _MARGIN)) ** 2
         else:
-            t *= 0.99 if columns == 1 or np.isfinite(sample.variances).all() else _MARGIN
+            exact = design.tests_mean and (columns == 1 or np.isfinite(sample.variances).all())
+            t *= 0.99 if exact else _MARGIN
             self.cut = t**2 / (t**2 + dof)
+        if not design.tests_mean:
+            # Flipped covariates take up part of the spread that the quick statistic divides by.
+            self.cut *= ((subjects - columns + 2) / subjects) ** 2
 
-    def candidates(self, columns: Array) -> list[Array]:
-        """For each tested column, the voxels that may pass the threshold."""
+    def candidates(self, columns: Array, signs: Array) -> list[Array]:
+        """For each tested column and its rows' signs, the voxels that may pass the threshold."""
         if self.cut < 1e-6:
             return [np.arange(self.count)] * len(columns)
-        own = columns - columns @ self.covariates @ self.covariates.T
+        own = signs * (columns - columns @ self.covariates @ self.covariates.T)
         own /= np.maximum(np.linalg.norm(own, axis=1, keepdims=True), 1e-6)
         own, cut = own.astype(np.float32), np.float32(self.cut)
         passed = np.empty((len(own), self.count), bool)
         for index, quick in enumerate(self.quick):
             products = own @ quick
-            # Two variances: the product is scaled by the squares of its own terms.
-            limit = cut * own**2 @ quick**2 if self.is_welch else cut
+            if self.is_welch:  # the product is scaled by the squares of its own terms
+                limit = cut * own**2 @ quick**2
+            else:
+                limit = cut * own**2 @ self.weights[index] if self.weights else cut
             part = passed[:, index * _BLOCK : (index + 1) * _BLOCK]
             np.greater(np.square(products, out=products), limit, out=part)
         return [np.flatnonzero(row) for row in passed]

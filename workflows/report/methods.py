@@ -179,6 +179,14 @@ def _tests(analysis: Analysis) -> Iterator[str]:
         yield f"a linear trend over {over} ({name})"
 
 
+_GROUP_CITATIONS = {
+    "(Benjamini and Hochberg)": "(Benjamini and Hochberg 1995)",
+    "(Satterthwaite)": "(Satterthwaite 1946)",
+    "(HC2)": "(HC2; Bell and McCaffrey 2002)",
+    "(wild bootstrap)": "(wild bootstrap; Davidson and Flachaire 2008)",
+}
+
+
 def _group(results: Results) -> Iterator[str]:
     settings, by_method = results.analysis.group, defaultdict(list)
     for name, method in results.map_methods.items():
@@ -186,7 +194,9 @@ def _group(results: Results) -> Iterator[str]:
     if not by_method:
         return
     for method, names in by_method.items():
-        cited = method.replace("(Benjamini and Hochberg)", "(Benjamini and Hochberg 1995)")
+        cited = method
+        for short, full in _GROUP_CITATIONS.items():
+            cited = cited.replace(short, full)
         yield f"For {listed(names)}, we used {cited[0].lower()}{cited[1:]}"
     if len(results.runs) > 1 and settings.model == "mixed":
         yield (

@@ -10,6 +10,8 @@ from boldtrace.pipeline.inference.regions import region_session_difference, regi
 from boldtrace.pipeline.inference.settings import GroupSettings
 from scipy import optimize, stats
 
+from benchmarks.group_data import slope, two_groups, uncorrected_p
+
 IDS = [f"sub-{index:02d}" for index in range(12)]
 PEOPLE = pd.DataFrame(
     {"group": ["patient", "control"] * 6, "age": np.arange(12.0) ** 1.5 + 20}, index=IDS
@@ -38,7 +40,7 @@ def test_the_bcg_meta_analysis_has_its_published_estimates():
 
 def test_estimates_with_covariates_maximise_the_restricted_likelihood():
     effects, variances = unequal(40)
-    design = group_design(IDS, PEOPLE, GroupSettings(test="age", covariates=("group",)))
+    design = group_design(IDS, PEOPLE, GroupSettings(covariates=("age", "group")))
     found, x = group_test(effects, variances, design), design.matrix
     for index, (y, v) in enumerate(zip(effects.T, variances.T, strict=True)):
 
@@ -54,6 +56,40 @@ def test_estimates_with_covariates_maximise_the_restricted_likelihood():
         )
         ours = found.between_variance[index], found.effect[index], found.variance[index]
         assert ours == pytest.approx((best.x, *fit(best.x)[1:]), abs=1e-5)
+
+
+@pytest.mark.parametrize("mixed", [False, True])
+def test_a_slope_has_the_hc2_variance_and_bell_and_mccaffreys_degrees_of_freedom(mixed):
+    from statsmodels.regression.linear_model import WLS
+
+    effects, variances = unequal(10)
+    effects[3, :5] = np.nan
+    design = group_design(IDS, PEOPLE, GroupSettings(test="age", covariates=("group",)))
+    found = group_test(effects, variances if mixed else None, design)
+    weights = 1 / (variances + found.between_variance) if mixed else np.ones_like(effects)
+    for index, (y, w) in enumerate(zip(effects.T, weights.T, strict=True)):
+        kept = np.isfinite(y)
+        peer = WLS(y[kept], design.matrix[kept], w[kept]).fit(cov_type="HC2")
+        x = peer.model.wexog
+        residual = np.eye(len(x)) - x @ np.linalg.pinv(x)
+        roots = np.linalg.eigvalsh(
+            residual * np.linalg.pinv(x)[-1] ** 2 / residual.diagonal() @ residual
+        )
+        expected = peer.params[-1], peer.bse[-1] ** 2, roots.sum() ** 2 / (roots**2).sum()
+        assert (found.effect[index], found.variance[index], found.dof[index]) == pytest.approx(
+            expected
+        )
+
+
+def test_equal_variances_keep_every_degree_of_freedom():
+    effects, variances = unequal(20)
+    effects[0, :10] = np.nan
+    found = group_test(effects, np.ones_like(variances))
+    assert found.dof == pytest.approx(found.n - 1)
+
+
+def test_one_very_precise_subject_does_not_hide_what_all_show():
+    assert group_test(np.linspace(0.9, 1.1, 12), [0.001] + [0.5] * 11).p < 0.01
 
 
 def test_without_variances_it_is_the_t_test_on_the_subjects_present():
@@ -75,6 +111,40 @@ def test_groups_that_differ_in_size_and_spread_keep_the_error_rate(between):
     effects = random.normal(size=within.shape) * np.sqrt(within.T + np.where(patient, *between)).T
     design = group_design(people.index, people, GroupSettings(test="patient"))
     assert 0.035 < np.mean(group_test(effects, within, design).p < 0.05) < 0.075
+
+
+@pytest.mark.parametrize(
+    ("study", "test", "spread"),
+    [
+        (two_groups((15, 15)), "mean", 1),
+        (two_groups((8, 8)), "mean", 2),
+        (two_groups((5, 25), (9, 0.5)), "x", 1),
+        (slope(24, "normal", True), "x", 1),
+        (slope(24, "lognormal", True), "x", 1),
+    ],
+)
+def test_uncorrected_p_holds_in_the_far_tail_when_variances_differ(study, test, spread):
+    p = uncorrected_p(study, test, spread, 20)
+    assert 0.035 < np.mean(p < 0.05) < 0.075 and np.mean(p < 0.001) < 0.0017
+
+
+def test_an_ordinary_slope_keeps_its_power():
+    """An effect of 3.3 standard errors, which known variances would find 91% of the time."""
+    assert (
+        np.mean(uncorrected_p(slope(30, "uniform", False), "x", 0.3, 4, effect=3.3) < 0.05) > 0.84
+    )
+
+
+def test_a_slope_that_rests_on_one_subject_says_so():
+    people = PEOPLE.assign(age=[*range(20, 31), 90])
+    assert "sub-11 alone holds 89%" in group_design(IDS, people, GroupSettings(test="age")).notes[0]
+    assert not group_design(IDS, PEOPLE, GroupSettings(test="age")).notes
+
+
+def test_sessions_may_be_named_with_their_prefix():
+    assert GroupSettings(sessions=("ses-post", "pre")).sessions == ("post", "pre")
+    with pytest.raises(ValueError, match="two different labels"):
+        GroupSettings(sessions=("ses-pre", "pre"))
 
 
 def test_one_patient_is_compared_with_the_spread_of_the_controls():

@@ -1,9 +1,9 @@
 import itertools
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from boldtrace.pipeline.glm.scores import t_to_z
 from boldtrace.pipeline.inference.arrangements import shuffles, sign_flips
 from boldtrace.pipeline.inference.clusters import Lattice
 from boldtrace.pipeline.inference.design import group_design, mean_design
@@ -13,6 +13,7 @@ from boldtrace.pipeline.inference.screening import Screen
 from boldtrace.pipeline.inference.settings import GroupSettings
 from scipy import ndimage, stats
 
+from benchmarks.group_data import family_wise_error, null_group, slope, two_groups
 from benchmarks.statistics_data import smooth_null_maps
 
 MASK = np.ones((10, 11, 12), bool)
@@ -52,7 +53,8 @@ def test_sign_flips_equal_refitting_every_flip(inference, mixed):
     effects, variances = subjects(7)
     variances, statistic = variances if mixed else None, masses if inference == "cluster" else abs
     flips = np.array(list(itertools.product([1, -1], repeat=7)))[:, :, None]
-    expected = corrected([statistic(group_test(effects * signs, variances).z) for signs in flips])
+    fits = [group_test(effects * signs, variances) for signs in flips]
+    expected = corrected([statistic(t_to_z(fit.t, fit.n - 1)) for fit in fits])
     settings = GroupSettings(inference=inference, cluster_threshold=2.3)
     found = permutation_test(effects, variances, mean_design(7), MASK, settings)
     assert found.exhaustive and expected.min() < 0.2
@@ -65,14 +67,15 @@ def test_two_groups_take_the_larger_p_of_every_relabelling_and_every_flip():
     effects[:4, :200] += 2
     settings = GroupSettings(test="group", cluster_threshold=2.3)
     people = pd.DataFrame({"group": list("aaaabbbb")}, index=list("01234567"))
-    scores = []
-    for first in itertools.combinations(range(8), 4):
-        t = stats.ttest_ind(effects[list(first)], np.delete(effects, first, 0), equal_var=False)
-        scores.append(masses(np.sign(t.statistic) * stats.norm.isf(t.pvalue / 2)))
-    design, flipped = group_design(people.index, people, settings), []
-    for signs in itertools.product([1, -1], repeat=8):
-        matrix = np.column_stack([np.ones(8), design.matrix[:, 1] * signs])
-        flipped.append(masses(group_test(effects, None, replace(design, matrix=matrix)).z))
+
+    def welch(values, first):
+        t = stats.ttest_ind(values[list(first)], np.delete(values, first, 0), equal_var=False)
+        return masses(np.sign(t.statistic) * stats.norm.isf(t.pvalue / 2))
+
+    scores = [welch(effects, first) for first in itertools.combinations(range(8), 4)]
+    flips = np.array(list(itertools.product([1, -1], repeat=8)))[:128, :, None]
+    flipped = [welch((effects - effects.mean(axis=0)) * signs, range(4)) for signs in flips]
+    design = group_design(people.index, people, settings)
     found = permutation_test(effects, None, design, MASK, settings)
     assert (found.count, found.exhaustive) == (70, True)
     expected = np.maximum(corrected(scores), corrected(flipped))
@@ -80,23 +83,32 @@ def test_two_groups_take_the_larger_p_of_every_relabelling_and_every_flip():
 
 
 @pytest.mark.parametrize(
-    ("count", "first", "spread", "between"),
-    [(10, 0, 1, 0.5), (30, 0, 0.5, 0.5), (60, 0, 1.5, 0.3), (32, 8, 1, 4), (32, 16, 1, 0.5)],
+    ("study", "test", "spread", "most"),
+    [
+        (two_groups((5, 5)), "mean", 1, 0.2),
+        (two_groups((15, 15)), "mean", 0.5, 0.2),
+        (two_groups((30, 30), (0.3, 0.3)), "mean", 1.5, 0.2),
+        (two_groups((8, 24), (4, 4)), "x", 1, 0.2),
+        (two_groups((16, 16)), "x", 1, 0.2),
+        (slope(24, "normal", False), "x", 1, 0.25),
+        (slope(24, "lognormal", True), "x", 1, 0.8),
+    ],
 )
-def test_the_screen_passes_the_voxels_beyond_the_threshold(count, first, spread, between):
+def test_the_screen_passes_the_voxels_beyond_the_threshold(study, test, spread, most):
     random = np.random.default_rng(0)
-    people = pd.DataFrame({"group": 1 * (np.arange(count) < first)}, [*map(chr, range(count))])
-    design = group_design(people.index, people, GroupSettings(test="group" if first else "mean"))
-    within = np.exp(random.normal(0, spread, (count, 20_000)))
-    effects = random.normal(size=within.shape) * np.sqrt(within + between)
-    columns, kept = sign_flips(design, 6, 0).columns, []
-    screen = Screen(as_sample(effects, within, np.float32), design, 3.1)
-    for column, passed in zip(columns, screen.candidates(columns), strict=True):
-        flipped = replace(design, matrix=np.column_stack([design.matrix[:, :-1], column]))
-        kept += list(
-            np.isin(np.flatnonzero(abs(group_test(effects, within, flipped).z) > 3.1), passed)
-        )
-        assert len(passed) < 4000
+    tested, between = study(random)
+    people = pd.DataFrame({"x": tested}, [*map(chr, range(len(tested)))])
+    design = group_design(people.index, people, GroupSettings(test=test))
+    within = np.exp(random.normal(0, spread, (len(tested), 20_000)))
+    effects = random.normal(size=within.shape) * np.sqrt(within + between[:, None])
+    sample, flips, kept = as_sample(effects, within, np.float32), sign_flips(design, 16, 0), []
+    candidates = Screen(sample, design, 3.1).candidates(flips.columns, flips.signs)
+    for column, signs, passed in zip(flips.columns, flips.signs, candidates, strict=True):
+        matrix = np.column_stack([design.matrix[:, :-1], column]) * signs[:, None]
+        effect, variance, _, dof = sample.fit(matrix, np.arange(20_000), design.groups)
+        beyond = abs(t_to_z(effect / np.sqrt(variance), dof)) > 3.1
+        kept += list(np.isin(np.flatnonzero(beyond), passed))
+        assert len(passed) < most * 20_000
     assert len(kept) > 50 and np.mean(kept) > 0.985
 
 
@@ -123,11 +135,13 @@ def test_a_p_value_that_equals_alpha_is_not_rounded_above_it():
     )
 
 
-def test_threads_do_not_change_the_result():
-    settings = GroupSettings(permutations=600)
+@pytest.mark.parametrize("test", ["mean", "group", "age"])
+def test_threads_do_not_change_the_result(test):
+    settings = GroupSettings(test=test, permutations=600)
+    people = pd.DataFrame({"group": [0, 1] * 7, "age": range(14)}, [*map(chr, range(14))])
+    design = group_design(people.index, people, settings)
     one, two = (
-        permutation_test(*subjects(14), mean_design(14), MASK, settings, 3, threads).p
-        for threads in (1, 2)
+        permutation_test(*subjects(14), design, MASK, settings, 3, threads).p for threads in (1, 2)
     )
     np.testing.assert_array_equal(one, two)
 
@@ -148,15 +162,19 @@ def test_the_family_wise_error_holds_beside_strong_covariates(test):
     assert 0.02 < np.mean(np.array(found) <= 0.05) < 0.08
 
 
+def test_a_small_group_with_unequal_variances_keeps_its_power():
+    random, found, settings = np.random.default_rng(0), [], GroupSettings(permutations=60)
+    for seed in range(60):
+        effects, variances = null_group(smooth_null_maps, 10, MASK, 1, random, 0.1)
+        effects[:, :250] += 2.8 / np.sqrt((1 / (variances.mean(axis=1) + 0.1)).sum())
+        found.append(
+            permutation_test(effects, variances, mean_design(10), MASK, settings, seed).p.min()
+        )
+    assert np.mean(np.array(found) <= 0.05) > 0.6
+
+
 @pytest.mark.slow
-def test_the_family_wise_error_holds_for_a_small_and_varied_group():
-    random, patient, found = np.random.default_rng(0), np.arange(32) < 8, []
-    people = pd.DataFrame({"patient": patient * 1}, index=[f"{i:02d}" for i in range(32)])
-    settings = GroupSettings(test="patient", permutations=20, cluster_threshold=2.3)
-    design = group_design(people.index, people, settings)
-    for seed in range(200):
-        variances = np.exp(random.normal(size=(32, 1))) * np.ones(MASK.sum())
-        spread = np.sqrt(variances + np.where(patient, 4, 0.5)[:, None])
-        effects = smooth_null_maps(32, MASK, random) * spread
-        found.append(permutation_test(effects, variances, design, MASK, settings, seed).p.min())
-    assert np.mean(np.array(found) <= 0.05) < 0.09
+@pytest.mark.parametrize("study", [two_groups((8, 24), (4, 0.5)), slope(24, "lognormal", True)])
+def test_the_family_wise_error_holds_when_the_few_who_count_most_vary_most(study):
+    settings = GroupSettings(test="x", permutations=60)
+    assert 2 < family_wise_error(smooth_null_maps, study, settings, 700, 12) < 6.5
