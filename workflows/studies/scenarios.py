@@ -43,7 +43,7 @@ class Scenario:
         """The trials that `keep` leaves. The rest took place, and are modelled apart."""
         if self.keep is None:
             return trials
-        rows = trials_from_table(trials.table, self.analysis.events).table["row"]
+        rows = trials_from_table(trials.table, self.analysis.events).table["row"].tolist()
         others = trials.table.drop(index=rows).filter(["onset", "duration"])
         table, conditions = (
             part.loc[rows].reset_index(drop=True) for part in (trials.table, trials.conditions)
@@ -100,9 +100,8 @@ def _with_trim(scenario: Scenario, keep: str | None) -> Scenario:
     if keep is None or not set(names_in(keep)) <= set(EVENT_COLUMNS):
         return scenario
     events = scenario.analysis.events.model_copy(update={"keep": keep})
-    return replace(
-        scenario, analysis=scenario.analysis.model_copy(update={"events": events}), keep=keep
-    )
+    analysis = scenario.analysis.model_copy(update={"events": events})
+    return replace(scenario, analysis=analysis, keep=keep)
 
 
 def _any_task(events: Trials, analysis: Analysis) -> Scenario:
