@@ -21,8 +21,9 @@ from .noise_kernels import apply_precision
 
 _BLOCK = 256  # features at a time, to stay in the processor's cache
 _BLOCKS_PER_TASK = 16
-_SAMPLE = 4096
-_MODELS_AT_ONCE = 64
+# With a smaller sample, the choice of features shows in the second digit of z.
+_SAMPLE_VALUES, _LEAST_SAMPLE = 5_000_000, 4096
+_MODELS_AT_ONCE, _MOST_SHARING = 64, 4096
 
 
 def fit_run(
@@ -103,7 +104,8 @@ def feature_scales(data: Array, design: Design, percent: bool) -> Array:
 
 def sampled_residuals(data: Array, design: Design) -> Array:
     """The ordinary residuals of an even sample of the usable features."""
-    sample = data[:, :: -(-data.shape[1] // _SAMPLE) | 1]
+    wanted = max(_SAMPLE_VALUES // len(data), _LEAST_SAMPLE)
+    sample = data[:, :: -(-data.shape[1] // wanted) | 1]
     _, residuals, usable = _least_squares(sample, design.span.basis.astype(np.float32))
     return np.ascontiguousarray(residuals[:, usable])
 
@@ -115,7 +117,8 @@ class _Summary:
     coefficients: Array
     gradients: Array
     squares: Array
-    codes: Array
+    filters: Array
+    codes: Array  # the noise model's position, in whole steps
     usable: Array
 
 
@@ -140,27 +143,36 @@ def _summarise(data: Array, basis: Array, model: NoiseModel) -> list[Array]:
     parts = []
     for first in range(0, data.shape[1], _BLOCK):
         coefficients, residuals, usable = _least_squares(data[:, first : first + _BLOCK], basis)
-        codes = model.codes(residuals)
+        positions = model.positions(residuals)
+        filters, codes = model.filters(positions), np.rint(positions).astype(np.int16)
         weighted = np.zeros_like(residuals)
-        apply_precision(residuals, model.filters(codes).astype(np.float32), weighted)
+        apply_precision(residuals, filters.astype(np.float32), weighted)
         squares = np.einsum("tf,tf->f", residuals, weighted)
-        parts.append((coefficients.T, weighted.T @ basis, squares, codes, usable))
+        parts.append((coefficients.T, weighted.T @ basis, squares, filters.T, codes, usable))
     return [np.concatenate(field) for field in zip(*parts, strict=True)]
 
 
 def _solve(
     summary: _Summary, design: Design, model: NoiseModel, tests: dict[str, Array]
 ) -> tuple[dict[str, Array], dict[str, Array]]:
-    """Effects [row, feature] and their variances, solving once for each distinct noise model."""
+    """Effects [row, feature] and their variances.
+
+    Features of like noise share one inverse of the design's precision M. With u its product with a
+    test's weights w, the variance under a feature's own M is (w'u)^2 / u'Mu, to second order.
+    """
     count = len(summary.codes)
     order = np.lexsort(summary.codes.T) if model.order else np.arange(count)
     codes = summary.codes[order]
-    starts = np.flatnonzero(np.r_[True, (codes[1:] != codes[:-1]).any(axis=1)])
+    is_new = np.r_[True, (codes[1:] != codes[:-1]).any(axis=1)]
+    is_new[::_MOST_SHARING] = True  # which bounds the memory
+    starts = np.flatnonzero(is_new)
     members = np.split(order, starts[1:])
     first, second, terms = precision_terms(design.span.basis, model.order)
     weights = np.vstack(list(tests.values()))
     ends = np.cumsum([len(rows) for rows in tests.values()])
     spans = [slice(end - len(rows), end) for end, rows in zip(ends, tests.values(), strict=True)]
+    mean_of_rows = np.repeat(np.eye(len(tests)), np.diff(ends, prepend=0), axis=0)
+    mean_of_rows /= mean_of_rows.sum(axis=0)
     effects, variances = np.empty((count, len(weights))), np.empty((count, len(tests)))
     for start in range(0, len(starts), _MODELS_AT_ONCE):
         chunk = slice(start, start + _MODELS_AT_ONCE)
@@ -174,7 +186,10 @@ def _solve(
             steps = gradients @ inverse
             effects[features] = (summary.coefficients[features] + steps) @ readout.T
             squares = summary.squares[features] - (steps * gradients).sum(axis=1)
-            variances[features] = np.maximum(squares, 0)[:, None] * (factor / design.dof)
+            shared, own = readout @ inverse, summary.filters[features]
+            precisions = (own[:, first] * own[:, second]) @ (shared @ terms * shared).sum(axis=2)
+            own_factors = factor**2 / (precisions @ mean_of_rows)
+            variances[features] = np.maximum(squares, 0)[:, None] * own_factors / design.dof
     return (
         {name: effects[:, span].T for name, span in zip(tests, spans, strict=True)},
         dict(zip(tests, variances.T, strict=True)),

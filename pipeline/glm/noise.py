@@ -3,7 +3,7 @@
 Residuals are less autocorrelated than the noise, because the design takes part of it; the
 correction follows Worsley et al. (2002). A voxel's own estimate is noisy, so it is shrunk towards
 the other voxels' by empirical Bayes, and what uncertainty remains lowers the degrees of freedom
-(Worsley 2005). Estimates are rounded to a grid, so that voxels can share one solution.
+(Worsley 2005).
 """
 
 from dataclasses import dataclass, replace
@@ -19,16 +19,17 @@ _LATER_LAGS = 8  # times the order: how far the design's effect on autocovarianc
 _ROUNDS = 3
 _FEWEST_TO_POOL = 100
 _FINE_STEP, _COARSE_STEP = 0.002, 0.1
-_MOST_MODELS = 1000  # among the sampled features
+_MOST_MODELS, _FEATURES_COUNTED = 1000, 4096
 
 
 @dataclass(frozen=True)
 class NoiseModel:
-    """Turns residuals into integer codes [feature, order], and codes into whitening filters.
+    """Turns residuals into positions [feature, order], and positions into whitening filters.
 
-    A code counts `step`s along `axes` from `centre`, in arcsines of partial autocorrelations.
-    `kept` is the share of a feature's own estimate that counts along each axis. Without a
-    `correction`, the model is the plain AR(1) of the residuals.
+    A position counts `step`s along `axes` from `centre`, in arcsines of partial autocorrelations;
+    features within a step of each other have much the same noise. `kept` is the share of a
+    feature's own estimate that counts along each axis. Without a `correction`, the model is the
+    plain AR(1) of the residuals, in whole steps.
     """
 
     order: int
@@ -38,12 +39,12 @@ class NoiseModel:
     step: float
     correction: tuple[Array, Array] | None = None
 
-    def codes(self, residuals: Array) -> Array:
+    def positions(self, residuals: Array) -> Array:
         if self.correction is not None:
-            return self.rounded(self.angles(residuals))
+            return self.shrunk(self.angles(residuals))
         sums, count = _lag_sums(residuals, self.order), len(residuals)
         ratio = sums[1:] / np.maximum(sums[0], 1e-30) * count / (count - 1)
-        return np.trunc(np.clip(ratio.T, -0.99, 0.99) / self.step).astype(np.int16)
+        return np.trunc(np.clip(ratio.T, -0.99, 0.99) / self.step)
 
     def angles(self, residuals: Array) -> Array:
         assert self.correction is not None
@@ -53,15 +54,15 @@ class NoiseModel:
         fit_reflections(head, tail, _ROUNDS, reflections)
         return np.arcsin(reflections)
 
-    def rounded(self, angles: Array) -> Array:
-        return np.rint((angles - self.centre) @ self.axes * self.kept / self.step).astype(np.int16)
+    def shrunk(self, angles: Array) -> Array:
+        return (angles - self.centre) @ self.axes * self.kept / self.step
 
-    def filters(self, codes: Array) -> Array:
+    def filters(self, positions: Array) -> Array:
         """Whitening filters [order + 1, feature]; the first tap is 1."""
-        reflections = (self.centre + codes * self.step @ self.axes.T).T
+        reflections = (self.centre + positions * self.step @ self.axes.T).T
         if self.correction is not None:
             reflections = np.sin(np.clip(reflections, -1.4, 1.4))
-        filters = np.zeros((self.order + 1, len(codes)))
+        filters = np.zeros((self.order + 1, len(positions)))
         filters[0] = 1
         for lag, reflection in enumerate(reflections, 1):
             filters[1 : lag + 1] -= reflection * filters[lag - 1 :: -1]
@@ -92,8 +93,7 @@ class NoiseModel:
         lags = range(1, self.order + 1)
         likeness = np.array([np.vdot(weights[lag:], weights[:-lag]) for lag in lags])
         along = likeness / np.vdot(weights, weights) @ self.axes
-        rounding = (self.kept > 0) * self.step**2 / 12
-        uncertainty = dof * (self.kept * self.sampling_variances(self.axes) + rounding)
+        uncertainty = dof * self.kept * self.sampling_variances(self.axes)
         return float(dof / (1 + 2 * (uncertainty * along**2).sum()))
 
 
@@ -114,9 +114,10 @@ def noise_model(kind: str, basis: Array, repetition_time: float, sample: Array) 
     angles = model.angles(sample)
     spread, axes = np.linalg.eigh(np.atleast_2d(np.cov(angles.T)))
     kept = 1 - 1 / np.maximum(spread / model.sampling_variances(axes), 1)
+    few = angles[:: -(-len(angles) // _FEATURES_COUNTED)]
     for step in np.geomspace(0.25 / np.sqrt(dof), max(1.5 / np.sqrt(dof), _COARSE_STEP), 6):
         model = replace(model, centre=angles.mean(axis=0), axes=axes, kept=kept, step=step)
-        if len(np.unique(model.rounded(angles), axis=0)) <= _MOST_MODELS:
+        if len(np.unique(np.rint(model.shrunk(few)), axis=0)) <= _MOST_MODELS:
             break
     return model
 

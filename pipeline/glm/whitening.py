@@ -13,7 +13,7 @@ def common_filter(data: Array, design: Design, noise: str) -> Array:
     if noise == "white" or not (sample := sampled_residuals(data, design)).size:
         return np.ones(1)
     model = noise_model(noise, design.span.basis, design.scan.repetition_time, sample)
-    return model.filters(model.codes(sample).mean(axis=0, keepdims=True))[:, 0]
+    return model.filters(model.positions(sample).mean(axis=0, keepdims=True))[:, 0]
 
 
 def filtered(columns: Array, taps: Array) -> Array:

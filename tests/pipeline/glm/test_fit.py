@@ -39,21 +39,31 @@ def noise(features, scan=SCAN):
     return simulated_noise(scan, features, np.random.default_rng(0))
 
 
-def test_the_fit_is_exact_generalised_least_squares(design):
+@pytest.mark.parametrize(("features", "error"), [(3, 1e-4), (2000, 1e-3)])
+def test_each_feature_gets_generalised_least_squares_for_its_own_noise(design, features, error):
     import statsmodels.api as sm
     from statsmodels.tsa.arima_process import arma_acovf
 
-    data = noise(3)
+    data = noise(features)
     found, residuals = fit_design(data, design, percent=False), sampled_residuals(data, design)
     model = noise_model("auto", design.span.basis, 2.0, residuals)
     inflation = model.inflation()
-    for index, taps in enumerate(model.filters(model.codes(residuals)).T):
+    for index, taps in enumerate(model.filters(model.positions(residuals)).T[:12]):
         peer = sm.GLS(data[:, index], design.matrix, toeplitz(arma_acovf(taps, [1], 200))).fit()
         t, f = peer.t_test(design.tests["c"]), peer.f_test(design.tests["f"])
-        assert found["c"].effect[index] == pytest.approx(t.effect.item(), rel=1e-3)
-        assert found["c"].variance[index] == pytest.approx(t.sd.item() ** 2 * inflation, rel=1e-4)
+        spread = t.sd.item()
+        assert found["c"].effect[index] == pytest.approx(t.effect.item(), abs=10 * error * spread)
+        assert found["c"].variance[index] == pytest.approx(spread**2 * inflation, rel=error)
         ours = (found["f"].effect[:, index] ** 2).mean() / found["f"].variance[index]
-        assert ours * inflation == pytest.approx(f.fvalue, rel=1e-3)
+        assert ours * inflation == pytest.approx(f.fvalue, rel=10 * error, abs=10 * error)
+
+
+def test_the_edge_of_the_mask_does_not_move_a_strong_effect(design):
+    data = noise(30_000).astype(np.float32)
+    data += 24 * data.std() * (design.matrix @ design.tests["c"][0])[:, None]
+    whole, trimmed = (fit_design(data[:, cut:], design)["c"].z[-20_000:] for cut in (0, 7))
+    assert np.median(whole) > 5
+    assert np.abs(trimmed / whole - 1).max() < 0.005
 
 
 def test_the_noise_model_is_corrected_for_the_design(design):
