@@ -4,7 +4,9 @@ Part of benchmarks/preprocess.py.
 """
 
 import json
+import shutil
 import sys
+from dataclasses import astuple
 from pathlib import Path
 
 import nibabel as nib
@@ -24,7 +26,7 @@ from bold_tools import (
 )
 from boldtrace.pipeline.arrays import Array
 from boldtrace.pipeline.bids.discovery import find_study
-from boldtrace.pipeline.bids.layout import Run
+from boldtrace.pipeline.bids.layout import Participant, Run
 from boldtrace.pipeline.filters import downsample, gaussian
 from boldtrace.pipeline.geometry import crop, mask_points, move, rigid_matrix
 from boldtrace.pipeline.headers import read_header
@@ -156,26 +158,34 @@ def activation(folder: Path) -> None:
     rows = []
     for name, (contrast, peaks) in KNOWN_PEAKS.items():
         (participant,) = find_study(DATA / name).participants
-        run, mask = participant.runs[0], template_mask().copy()
+        run = participant.runs[0]
         result = preprocess_run(run, preprocess_anatomy(participant.t1w), SETTINGS)
         ours = z_map(run, smooth(result.series(), 6), result.confounds.table, contrast)
-        points, _ = peers_anatomy(folder, participant.t1w[0])
         # That T1w is aligned already, and greedy's rigid fit turns it 12 degrees away.
-        peers_run(folder, run, points, slice_timing=True, aligned=name == "spm-face-rep")
-        data = np.load(folder / "series.npy")
-        level = data.mean(axis=0)
-        mask[mask] = keep = np.load(folder / "seen.npy") & (level > 0.1 * np.median(level))
-        series = smooth(MaskedSeries(data[:, keep], mask, TEMPLATE_GRID.affine), 6)
-        motion = pd.DataFrame(np.loadtxt(folder / "motion.1D"), columns=list(MOTION_COLUMNS))
-        theirs = z_map(run, series, motion, contrast)
+        aligned = name == "spm-face-rep"
+        # greedy draws random samples, so no two of its results are the same.
+        theirs = [_peers_z(folder, participant, contrast, aligned) for _ in range(3)]
         for place in peaks:
-            (our_z, where), (their_z, their_place) = _peak(ours, place), _peak(theirs, place)
+            our_z, where = _peak(ours, place)
+            (lowest, _), *_, (highest, their_place) = sorted(_peak(z, place) for z in theirs)
             rows.append(
                 {"Data": name, "Known peak": place, "Our z": our_z, "At": where}
-                | {"Peers' z": their_z, "Peers' at": their_place, "Ratio": our_z / their_z}
-                | {"Ratio between voxels": _summit(ours, where) / _summit(theirs, their_place)}
+                | {"Peers' lowest z": lowest, "Peers' highest z": highest, "Peers' at": their_place}
+                | {"Ratio to the highest": our_z / highest}
             )
     print_table("Peak z within 8 mm of each known peak, under the same GLM", rows)
+
+
+def _peers_z(folder: Path, participant: Participant, contrast: str, aligned: bool) -> Volume:
+    run, mask = participant.runs[0], template_mask()
+    points, _ = peers_anatomy(folder, participant.t1w[0])
+    peers_run(folder, run, points, slice_timing=True, aligned=aligned)
+    data = np.load(folder / "series.npy")
+    level = data.mean(axis=0)
+    mask[mask] = keep = np.load(folder / "seen.npy") & (level > 0.1 * np.median(level))
+    series = smooth(MaskedSeries(data[:, keep], mask, TEMPLATE_GRID.affine), 6)
+    motion = pd.DataFrame(np.loadtxt(folder / "motion.1D"), columns=list(MOTION_COLUMNS))
+    return z_map(run, series, motion, contrast)
 
 
 def _peak(z: Volume, place: tuple[int, ...]) -> tuple[float, tuple[int, ...]]:
@@ -185,31 +195,24 @@ def _peak(z: Volume, place: tuple[int, ...]) -> tuple[float, tuple[int, ...]]:
     return float(values.max()), tuple(points[values.argmax()].astype(int).tolist())
 
 
-def _summit(z: Volume, peak: tuple[int, ...]) -> float:
-    """The interpolated maximum within a voxel of a peak, which the grid's position cannot lower."""
-    around = rigid_matrix([*np.subtract(peak, 2), 0, 0, 0]) @ np.diag([0.25, 0.25, 0.25, 1])
-    known = Volume(np.nan_to_num(z.data), z.affine)
-    return float(resample(known, (17, 17, 17), around, order=3).data.max())
-
-
 def whole_command(folder: Path) -> None:
-    bids, rows = tiled_study(folder), []
-    for cores in (1, 2):
-        words = (
-            "run",
-            bids,
-            f"out{cores}",
-            "participant",
-            "--until",
-            "preprocess",
-            "--nprocs",
-            cores,
+    program, bids = Path(sys.executable).with_name("boldtrace"), tiled_study(folder)
+
+    def cost_with(cores: int) -> Cost:
+        shutil.rmtree(folder / "out", ignore_errors=True)
+        words = "run", bids, "out", "participant", "--until", "preprocess", "--nprocs", cores
+        return run_job(folder, "program", program, *words)
+
+    cost_with(2)  # This compiles the kernels.
+    turns = np.array([[astuple(cost_with(cores)) for cores in (1, 2)] for _ in range(5)])
+    walls, rows = turns[..., 1], []
+    for index, (cpu, wall, megabytes) in enumerate(np.median(turns, axis=0)):
+        gains = walls[:, 0] / walls[:, index]
+        rows.append(
+            {"Cores": index + 1, "Wall s": wall, "CPU s": cpu, "Speed-up": np.median(gains)}
+            | {"Least speed-up": gains.min(), "Largest process, MB": round(megabytes)}
         )
-        cost = run_job(folder, "program", Path(sys.executable).with_name("boldtrace"), *words)
-        row = {"Cores": cores, "CPU s": cost.cpu, "Wall s": cost.wall}
-        speedup = rows[0]["Wall s"] / cost.wall if rows else 1.0
-        rows.append(row | {"Speed-up": speedup, "Largest process, MB": round(cost.megabytes)})
-    print_table("boldtrace run --until preprocess: one subject, 64 x 64 x 33 x 504", rows)
+    print_table("boldtrace run --until preprocess: 64 x 64 x 33 x 504, medians of 5 turns", rows)
 
 
 def scale(folder: Path) -> None:

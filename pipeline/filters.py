@@ -71,6 +71,12 @@ def resize_matrix(size: int, positions: Array) -> Array:
 
 def downsample(volume: Volume, millimetres: float) -> Volume:
     """Coarsen each axis that is finer than `millimetres`, blurring first against aliasing."""
+    matrices, affine = downsampling(volume, millimetres)
+    return Volume(separable(volume.data, matrices), affine)
+
+
+def downsampling(volume: Volume, millimetres: float) -> tuple[list[Array], Array]:
+    """The matrices of `downsample`, and the affine of its result."""
     matrices, new_to_old = [], np.eye(4)
     for axis, (size, spacing) in enumerate(
         zip(volume.data.shape[-3:], volume.voxel_sizes, strict=True)
@@ -81,4 +87,4 @@ def downsample(volume: Volume, millimetres: float) -> Volume:
         blur = gaussian_matrix(size, math.sqrt(factor**2 - 1) / FWHM_PER_SIGMA)
         matrices.append(resize_matrix(size, first + factor * np.arange(count)) @ blur)
         new_to_old[axis, [axis, 3]] = factor, first
-    return Volume(separable(volume.data, matrices), volume.affine @ new_to_old)
+    return matrices, volume.affine @ new_to_old

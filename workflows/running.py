@@ -21,6 +21,7 @@ from .stages.plan import Plan
 from .stages.records import Records, program_identity
 from .stages.scheduling import Observer, Resources, recorded_outcomes, run_steps
 from .stages.step import Step
+from .stages.workers import Workers
 
 Level = Literal["participant", "group"]
 Until = Literal["preprocess", "glm"]
@@ -47,11 +48,12 @@ def run_study(
     until: Until | None = None,
     resources: Resources | None = None,
     observer: Observer | None = None,
+    workers: Workers | None = None,
 ) -> RunSummary:
     """Analyse a study, at both levels unless one is named, redoing only what is out of date.
 
     A participant who fails is left out, and named in the summary. Faults that stop the whole
-    study raise `InputError` before anything is computed.
+    study raise `InputError` before anything is computed. `workers` may have been started already.
     """
     request = request if isinstance(request, Request) else Request(request)
     out, resources = Path(out).absolute(), resources or Resources()
@@ -84,7 +86,7 @@ def run_study(
         if shared:
             _retire_others(records, f"group/task-{study.task}", shared)
         steps = shared if level == "group" else own + shared
-        outcomes = run_steps(steps, known, records, work, resources, observer)
+        outcomes = run_steps(steps, known, records, work, resources, observer, workers)
     failures = [*missing.values(), *(one.failure for one in outcomes.values() if one.failure)]
     computed = tuple(name for name, one in outcomes.items() if one.computed and not one.failure)
     reused = sum(

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .options import add_cores_option, add_study_options, chosen_request
+from .options import add_cores_option, add_study_options, chosen_cores, chosen_request
 from .terminal import progress
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ..running import Level, RunSummary, Until
     from ..stages.scheduling import Resources
     from ..stages.step import Outcome, Step
+    from ..stages.workers import Workers
 
 EXAMPLE = "boldtrace run bids_example results"
 
@@ -53,10 +54,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from ..stages.scheduling import Resources
+    from ..stages.workers import Workers
 
     resources = Resources(arguments.nprocs, arguments.mem, arguments.plugin, arguments.work_dir)
-    request = chosen_request(arguments)
-    summary = run_with_progress(request, arguments.out, resources, arguments.level, arguments.until)
+    workers, out, level = Workers(), arguments.out, arguments.level
+    try:
+        if arguments.plugin == "local" and chosen_cores(arguments) > 1:
+            # A second core is idle while this process reads and checks the study.
+            preprocesses = level != "group" and not arguments.derivatives
+            workers.start_first(".preprocess" if preprocesses else ".first_level")
+        request = chosen_request(arguments)
+        summary = run_with_progress(request, out, resources, level, arguments.until, workers)
+    finally:
+        workers.shutdown(kill_workers=True)
     return 1 if summary.failures else 0
 
 
@@ -66,6 +76,7 @@ def run_with_progress(
     resources: "Resources",
     level: "Level | None" = None,
     until: "Until | None" = None,
+    workers: "Workers | None" = None,
 ) -> "RunSummary":
     from ..running import run_study
 
@@ -78,7 +89,7 @@ def run_with_progress(
                 state = "FAILED" if outcome.failure else "done"
                 print(f"[{done}/{total}] {step.title}: {state}", file=sys.stderr)
 
-        summary = run_study(request, out, level, until, resources, observe)
+        summary = run_study(request, out, level, until, resources, observe, workers)
     for failure in summary.failures:
         print(f"Failed: {failure}", file=sys.stderr)
     count, seconds = len(summary.participants), time.monotonic() - started

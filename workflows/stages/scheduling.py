@@ -12,7 +12,7 @@ from ...pipeline.threads import available_cores
 from .records import Records
 from .resources import available_memory
 from .step import Outcome, Step
-from .workers import start_workers
+from .workers import Workers
 
 Observer = Callable[[Step, Outcome, int, int], None]
 
@@ -67,6 +67,7 @@ def run_steps(
     work: Path,
     resources: Resources,
     observer: Observer | None = None,
+    workers: Workers | None = None,
 ) -> dict[str, Outcome]:
     """Every step's outcome. `observer` hears of each computed step, with (done, total)."""
     outcomes = settled_outcomes(steps, known, records)
@@ -88,7 +89,8 @@ def run_steps(
     arguments = {"n_procs": cores, "memory_gb": memory, "status_callback": on_status, "work": work}
     if resources.plugin == "local":
         # They start up while this process imports Nipype.
-        arguments["pool"] = start_workers(waiting, cores, memory, work)
+        arguments["pool"] = workers = workers or Workers()
+        workers.start_for(waiting, cores, memory, work)
     from .node import build_workflow
 
     workflow = build_workflow(waiting, outcomes, records, work)

@@ -8,10 +8,13 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from loky import ProcessPoolExecutor, process_executor
 
@@ -22,18 +25,45 @@ from .step import Step
 _KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
 
 
-def start_workers(
-    steps: Sequence[Step], cores: int, memory: float, work: Path
-) -> ProcessPoolExecutor:
-    """As many workers as can be busy at once, which go straight to the first step's imports.
+class Workers:
+    """A pool whose first worker can start, and do its imports, before the steps are known.
 
     loky's workers do not import the caller's script, so it needs no `__main__` guard.
     """
-    by_cores = cores // min(step.threads for step in steps)
-    by_memory = int(memory / min(step.memory for step in steps))
-    count = max(1, min(len(steps), by_cores, by_memory))
-    level = logging.getLogger("boldtrace").getEffectiveLevel()
-    setup = os.getpid(), level, work, steps[0].action.rsplit(".", 1)[0]
+
+    def __init__(self) -> None:
+        self._pools: list[ProcessPoolExecutor] = []
+        self._first_job: Future[Any] | None = None
+        self._log: tuple[int, Path] | None = None
+
+    def start_first(self, module: str) -> None:
+        """`module` is the stage, such as ".preprocess", that the first step is likely to be in."""
+        self._pools = self._pools or [_started_pool(1, module)]
+
+    def start_for(self, steps: Sequence[Step], cores: int, memory: float, work: Path) -> None:
+        """As many workers as can be busy at once."""
+        by_cores = cores // min(step.threads for step in steps)
+        by_memory = int(memory / min(step.memory for step in steps))
+        module = steps[0].action.rsplit(".", 1)[0]
+        self.start_first(module)
+        if (count := min(len(steps), by_cores, by_memory)) > 1:
+            self._pools.append(_started_pool(count - 1, module))
+        self._log = logging.getLogger("boldtrace").getEffectiveLevel(), work
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        job = partial(_run_job, self._log, function, *arguments)
+        if self._first_job and not self._first_job.done():
+            return self._pools[-1].submit(job)
+        self._first_job = self._pools[0].submit(job)
+        return self._first_job
+
+    def shutdown(self, kill_workers: bool = False) -> None:
+        while self._pools:
+            self._pools.pop().shutdown(kill_workers=kill_workers)
+
+
+def _started_pool(count: int, module: str) -> ProcessPoolExecutor:
+    setup = os.getpid(), module
     pool = ProcessPoolExecutor(
         count, initializer=_start_worker, initargs=setup, env=ONE_THREAD | _KEEP_MEMORY
     )
@@ -41,15 +71,8 @@ def start_workers(
     return pool
 
 
-def _start_worker(parent: int, log_level: int, work: Path, module: str) -> None:
-    """Make this worker end with the command, however that does, and repeat no other's message."""
-
-    def is_new(record: logging.LogRecord) -> bool:
-        try:
-            (work / hashlib.sha256(record.getMessage().encode()).hexdigest()).touch(exist_ok=False)
-        except OSError:
-            return False
-        return True
+def _start_worker(parent: int, module: str) -> None:
+    """Make this worker end with the command, however that does."""
 
     def watch() -> None:
         while os.getppid() == parent:
@@ -58,11 +81,6 @@ def _start_worker(parent: int, log_level: int, work: Path, module: str) -> None:
 
     # loky takes a worker that has grown by its imports for a leak, and restarts it.
     setattr(process_executor, "_USE_PSUTIL", False)  # noqa: B010
-    log = logging.getLogger("boldtrace")
-    log.addHandler(logging.StreamHandler())
-    log.addFilter(is_new)
-    log.setLevel(log_level)
-    log.propagate = False
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
     # Modules are never garbage, and searching them for it slows their import and the exit.
@@ -73,3 +91,27 @@ def _start_worker(parent: int, log_level: int, work: Path, module: str) -> None:
     gc.freeze()
     gc.enable()
     atexit.register(gc.freeze)
+
+
+def _run_job(log: tuple[int, Path] | None, function: Callable[..., Any], *arguments: Any) -> Any:
+    if log:
+        _share_log(*log)
+    return function(*arguments)
+
+
+@cache
+def _share_log(level: int, work: Path) -> None:
+    """Print this worker's messages, but none that another worker has printed."""
+
+    def is_new(record: logging.LogRecord) -> bool:
+        try:
+            (work / hashlib.sha256(record.getMessage().encode()).hexdigest()).touch(exist_ok=False)
+        except OSError:
+            return False
+        return True
+
+    log = logging.getLogger("boldtrace")
+    log.addHandler(logging.StreamHandler())
+    log.addFilter(is_new)
+    log.setLevel(level)
+    log.propagate = False

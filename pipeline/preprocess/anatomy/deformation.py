@@ -63,7 +63,7 @@ def deform(
         target, within = separable(fixed.data, shrink), separable(region, shrink) > 0.3
         affine = fixed.affine @ np.diag([stride, stride, stride, 1])
         spacing = float(fixed.voxel_sizes[0])
-        source = coarsened(moving, 0.7 * spacing * stride, 0.7 * spacing * blur)
+        source = coarsened(moving, 0.7 * spacing * stride, 0.7 * spacing * blur, threads)
         enlarge = [
             resize_matrix(old, np.arange(new) * stride / previous)
             for old, new in zip(field.shape[1:], target.shape, strict=True)

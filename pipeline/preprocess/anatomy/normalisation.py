@@ -26,7 +26,7 @@ def normalise(brain: Volume, start: Array, target: Volume | None = None, threads
     `target` stands in for the template's brain, on the grid of `reference`.
     """
     target = target or reference().brain
-    matrix = refine(target, coarsened(brain, 2), start).matrix
+    matrix = refine(target, coarsened(brain, 2, threads=threads), start, threads).matrix
     return deform(target, reference().within(6).data, brain, matrix, LEVELS, threads)
 
 

@@ -2,13 +2,15 @@
 
 import itertools
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
 from ...arrays import Array
 from ...geometry import mask_points, move, rigid_matrix
 from ...images import Volume
+from ...threads import parallel_map
+from ..sharing import both
 from .affine import AFFINE, SIMILARITY, Fit, Probe, fit_matrix, probe
 from .pyramid import coarsened
 from .reference import BRAIN_CENTRE, reference
@@ -33,9 +35,11 @@ class Placement:
     stripped: bool
 
 
-def place(scan: Volume, turns: tuple[tuple[int, int, int], ...]) -> Placement | None:
+def place(
+    scan: Volume, turns: tuple[tuple[int, int, int], ...], threads: int = 1
+) -> Placement | None:
     """The best plausible fit of the template to a scan whose bright tissue is about 1."""
-    scan = coarsened(Volume(scan.data.clip(0, 1.2), scan.affine), 2)
+    scan = coarsened(Volume(scan.data.clip(0, 1.2), scan.affine), 2, threads=threads)
     filled = np.nan_to_num(scan.data)
     coarse = coarsened(Volume(filled, scan.affine), 4, blur=5)
     centres = _likely_centres(coarse)
@@ -46,9 +50,11 @@ def place(scan: Volume, turns: tuple[tuple[int, int, int], ...]) -> Placement | 
         template = reference().brain if stripped else reference().head
         moving = Volume(filled, scan.affine) if stripped else scan
         sample = coarse_probe(stripped)
-        fits = [fit_matrix(sample, coarse, start, SIMILARITY, 15) for start in starts]
+        fits = parallel_map(
+            partial(fit_matrix, sample, coarse, freedom=SIMILARITY, iterations=15), starts, threads
+        )
         best = max(fits, key=_merit)
-        fit = refine(template, moving, best.matrix)
+        fit = refine(template, moving, best.matrix, threads)
         if _merit(fit) > 0:
             found.append(Placement(fit.matrix, fit.correlation, stripped))
     return max(found, key=lambda placement: placement.correlation, default=None)
@@ -61,13 +67,20 @@ def coarse_probe(stripped: bool) -> Probe:
     return probe(coarsened(template, 4, blur=5), reference().within(14), 1500, 4)
 
 
-def refine(template: Volume, moving: Volume, matrix: Array) -> Fit:
+def refine(template: Volume, moving: Volume, matrix: Array, threads: int = 1) -> Fit:
     """Fit twelve parameters from a start within about a centimetre."""
     region = reference().within(8)
-    rough = probe(coarsened(template, 4, blur=3), region, 4000, 3)
-    matrix = fit_matrix(rough, coarsened(moving, 4, blur=3), matrix, AFFINE, 20).matrix
-    fine = probe(coarsened(template, 2, blur=1), region, 15000, 2)
-    return fit_matrix(fine, coarsened(moving, 2, blur=2), matrix, AFFINE, 15)
+
+    def fit_roughly() -> Fit:
+        rough = probe(coarsened(template, 4, blur=3), region, 4000, 3)
+        return fit_matrix(rough, coarsened(moving, 4, blur=3), matrix, AFFINE, 20)
+
+    def prepare_finely() -> tuple[Probe, Volume]:
+        fine = probe(coarsened(template, 2, blur=1), region, 15000, 2)
+        return fine, coarsened(moving, 2, blur=2)
+
+    first, fine = both(fit_roughly, prepare_finely, threads)
+    return fit_matrix(*fine, first.matrix, AFFINE, 15)
 
 
 def _merit(fit: Fit) -> float:

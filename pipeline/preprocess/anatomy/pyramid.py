@@ -1,33 +1,39 @@
 """Coarse copies of images in which NaN marks what was not scanned, and masks by distance."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
+from nibabel.affines import voxel_sizes
 
 from ...arrays import Array
-from ...filters import downsample, gaussian, gaussian_matrix, resize_matrix, separable
+from ...filters import downsampling, gaussian_matrix, resize_matrix, separable
 from ...images import Volume
 from ..sharing import in_slabs
 
 
-def coarsened(volume: Volume, millimetres: float, blur: float = 0) -> Volume:
+def coarsened(volume: Volume, millimetres: float, blur: float = 0, threads: int = 1) -> Volume:
     """Voxels of at least `millimetres`, blurred further by a sigma of `blur` mm."""
+    matrices, affine = downsampling(volume, millimetres)
+    sigmas = blur / voxel_sizes(affine)
+    matrices = [
+        gaussian_matrix(len(matrix), sigma) @ matrix
+        for matrix, sigma in zip(matrices, sigmas.tolist(), strict=True)
+    ]
 
-    def reduce(data: Array) -> Volume:
-        small = downsample(Volume(data, volume.affine), millimetres)
-        return (
-            Volume(gaussian(small.data, blur / small.voxel_sizes), small.affine) if blur else small
-        )
+    def reduce(data: Array, parts: Sequence[Array]) -> Array:
+        known = ~np.isnan(data)
+        if known.all():
+            return separable(data, parts)
+        share = separable(known, parts)
+        return separable(np.where(known, data, 0), parts) / np.where(share > 0.5, share, np.nan)
 
-    known = ~np.isnan(volume.data)
-    if known.all():
-        return reduce(volume.data)
-    total, share = reduce(np.where(known, volume.data, 0)), reduce(known).data
-    return Volume(total.data / np.where(share > 0.5, share, np.nan), total.affine)
+    return Volume(_in_bands(reduce, volume.data, matrices, threads), affine)
 
 
-def grown(mask: Array, voxel_sizes: Array, millimetres: float, threads: int = 1) -> Array:
+def grown(mask: Array, sizes: Array, millimetres: float, threads: int = 1) -> Array:
     """Move a mask's flat faces out by `millimetres`, or in if negative, rounding its corners."""
     # A step blurred by sigma has fallen to 6.7% at 1.5 sigma.
-    sigmas = abs(millimetres) / 1.5 / voxel_sizes
+    sigmas = abs(millimetres) / 1.5 / sizes
     shrink, enlarge = [], []
     for size, sigma in zip(mask.shape, sigmas.tolist(), strict=True):
         # What is this smooth can be computed at fewer points.
@@ -36,13 +42,22 @@ def grown(mask: Array, voxel_sizes: Array, millimetres: float, threads: int = 1)
         enlarge.append(resize_matrix(len(kept), np.linspace(0, len(kept) - 1, size)))
     level = 0.067 if millimetres > 0 else 1 - 0.067
 
-    def shrunk(rows: slice) -> Array:
-        reach = np.flatnonzero(shrink[0][rows].any(axis=0))
+    small = _in_bands(separable, mask, shrink, threads)
+    return _in_bands(lambda *both: separable(*both) > level, small, enlarge, threads)
+
+
+def _in_bands(
+    apply: Callable[[Array, Sequence[Array]], Array],
+    data: Array,
+    matrices: Sequence[Array],
+    threads: int,
+) -> Array:
+    """`apply` a separable filter slab by slab, each from only the planes that reach it."""
+    along_x, *others = matrices
+
+    def band(rows: slice) -> Array:
+        reach = np.flatnonzero(along_x[rows].any(axis=0))
         near = slice(reach[0], reach[-1] + 1)
-        return separable(mask[near], [shrink[0][rows, near], *shrink[1:]])
+        return apply(data[near], [along_x[rows, near], *others])
 
-    def enlarged(rows: slice) -> Array:
-        return separable(small, [enlarge[0][rows], *enlarge[1:]]) > level
-
-    small = np.concatenate(in_slabs(shrunk, len(shrink[0]), threads))
-    return np.concatenate(in_slabs(enlarged, len(mask), threads))
+    return np.concatenate(in_slabs(band, len(along_x), threads))

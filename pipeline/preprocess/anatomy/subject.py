@@ -50,7 +50,7 @@ def preprocess_anatomy(t1w: Sequence[Path], threads: int = 1) -> Anatomy:
     scan, _ = both(lambda: read_scan(headers[0]), _load_template, threads)
     found, cause = [], "No head was found in the image."
     for turns in (USUAL_TURNS, WIDER_TURNS):
-        if (placement := place(scan, turns)) is None:
+        if (placement := place(scan, turns, threads)) is None:
             continue
         try:
             found.append(_fit(scan, placement, headers, threads))
@@ -115,7 +115,7 @@ def _fit(scan: Volume, placement: Placement, headers: Sequence[Header], threads:
 
 def _fit_outline(scan: Volume, placement: Placement, threads: int) -> Warp:
     """A coarse warp of the whole head, from which the brain can be found."""
-    small, _ = correct_bias(coarsened(scan, 2), Warp.from_matrix(placement.matrix))
+    small, _ = correct_bias(coarsened(scan, 2, threads=threads), Warp.from_matrix(placement.matrix))
     template = reference().brain if placement.stripped else reference().head
     moving = Volume(small.data.clip(0, 1.2), small.affine)
     return deform(

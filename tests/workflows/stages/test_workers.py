@@ -1,0 +1,40 @@
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from boldtrace.workflows.stages.step import Step
+from boldtrace.workflows.stages.workers import Workers
+
+STEP = Step("a", "a", "tests.workflows.stages.actions.copy", {})
+
+
+def meet(folder, name, other):
+    """Returns only if the other job runs at the same time."""
+    (folder / name).touch()
+    while not (folder / other).exists():
+        time.sleep(0.01)
+    return os.getpid()
+
+
+def test_the_worker_that_started_early_is_used_and_the_others_run_beside_it(tmp_path):
+    workers = Workers()
+    try:
+        workers.start_first(".step")
+        early = workers.submit(os.getpid).result(60)
+        workers.start_for([STEP, STEP], cores=2, memory=8, work=tmp_path)
+        jobs = [workers.submit(meet, tmp_path, *names) for names in ("ab", "ba")]
+        first, second = (job.result(60) for job in jobs)
+    finally:
+        workers.shutdown(kill_workers=True)
+    assert first == early != second
+
+
+def test_a_refused_study_gets_its_message_alone_though_a_worker_has_started(tmp_path):
+    program = Path(sys.executable).with_name("boldtrace")
+    command = [program, "run", tmp_path / "absent", tmp_path / "out", "--nprocs", "2"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+    assert done.returncode == 2
+    (message,) = done.stderr.splitlines()
+    assert message.startswith(f"boldtrace: {tmp_path / 'absent'}")
