@@ -30,11 +30,11 @@ class AnalysisError(BoldtraceError):
 
 @contextmanager
 def blaming(file: str | PathLike[str] | None) -> Iterator[None]:
-    """Name `file` in any `InputError` from within that does not name one yet."""
+    """Name `file` in any of these errors from within that does not name one yet."""
     try:
         yield
-    except InputError as error:
-        raise InputError(error.cause, error.remedy, error.file or file) from None
+    except BoldtraceError as error:
+        raise type(error)(error.cause, error.remedy, error.file or file) from None
 
 
 def suggest(name: str, known: Iterable[str], most: int = 12) -> str:

@@ -2,14 +2,17 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import copy_context
 from functools import lru_cache
+from operator import call
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Later = Callable[[Callable[[], None]], None]
 
 # Our own threads share out the cores; a threaded BLAS would oversubscribe them.
 ONE_THREAD: dict[str, str] = dict.fromkeys(
@@ -35,6 +38,19 @@ def parallel_map(
     context = copy_context()
     with _libraries(len(sys.modules)).limit(limits=1), ThreadPoolExecutor(threads) as pool:
         return list(pool.map(lambda item: context.copy().run(function, item), items))
+
+
+@contextmanager
+def in_background(threads: int) -> Iterator[Later]:
+    """Yield a function that starts a job on a spare thread, if any. All are done on leaving."""
+    if threads <= 1:
+        yield call
+        return
+    jobs = []
+    with ThreadPoolExecutor(threads - 1) as pool:
+        yield lambda job: jobs.append(pool.submit(copy_context().run, job))
+    for job in jobs:
+        job.result()
 
 
 @lru_cache(maxsize=1)

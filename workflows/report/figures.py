@@ -2,14 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from operator import call
 from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 from cycler import cycler
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.image import imsave
 
+from ...pipeline.arrays import Array
 from ...pipeline.outputs import atomic
+from ...pipeline.threads import Later
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
@@ -28,10 +35,24 @@ _STYLE: dict[Any, Any] = {
 
 
 @contextmanager
-def drawing(file: Path, width: float, height: float, dpi: int = 150) -> Iterator[Figure]:
-    """Yield an empty figure of this size in inches, and save it as SVG, PNG or WebP."""
+def drawing(
+    file: Path, width: float, height: float, dpi: int = 150, later: Later = call
+) -> Iterator[Figure]:
+    """Yield an empty figure of this size in inches, and save it as SVG, PNG or WebP.
+
+    `later` is given the job of compressing and writing the pixels.
+    """
     with mpl.rc_context(_STYLE):
         figure = Figure(figsize=(width, height), dpi=dpi, layout="constrained")
         yield figure
-        with atomic(file) as temporary:
-            figure.savefig(temporary, metadata={"Date": None} if file.suffix == ".svg" else None)
+        if file.suffix == ".svg":
+            with atomic(file) as temporary:
+                figure.savefig(temporary, metadata={"Date": None})
+        else:
+            (canvas := FigureCanvasAgg(figure)).draw()
+            later(partial(_write_pixels, file, np.asarray(canvas.buffer_rgba()), dpi))
+
+
+def _write_pixels(file: Path, pixels: Array, dpi: int) -> None:
+    with atomic(file) as temporary:
+        imsave(temporary, pixels, dpi=dpi, origin="upper")

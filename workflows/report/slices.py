@@ -1,17 +1,26 @@
 """A fixed strip of six slices through the template, on which any image can be drawn."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from operator import call
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.image import AxesImage
 from nibabel.affines import from_matvec
 
 from ...pipeline.arrays import Array
-from ...pipeline.geometry import grid_points
+from ...pipeline.geometry import grid_points, move
 from ...pipeline.images import Volume
 from ...pipeline.interpolation import sample_linear
-from ...pipeline.space.template import Grid
+from ...pipeline.preprocess.anatomy.result import Anatomy
+from ...pipeline.space.groups import group_mask
+from ...pipeline.space.template import TEMPLATE_GRID, Grid, template_head
+from ...pipeline.threads import parallel_map
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.image import AxesImage
 
 # Through the hippocampus, the midline, the caudate and the top of the brain.
 _CUTS = (("x", -26), ("x", 6), ("y", -14), ("z", -16), ("z", 10), ("z", 48))
@@ -48,9 +57,35 @@ def sliced(volume: Volume, to_world: Callable[[Array], Array] = np.asarray) -> A
     return strip(lambda grid: sample_linear(data, to_world(grid_points(*grid)), to_voxels, 0))
 
 
+@dataclass(frozen=True)
+class HeadStrips:
+    """Strips of one head, set upright by the matrix of its warp. Only `warped` is bent."""
+
+    matrix: Array
+    mask: Array
+    white: Array
+    native: Array
+    warped: Array
+    template: Array
+    regions: dict[str, Array]
+
+
+def head_strips(anatomy: Anatomy, regions: Sequence[str], threads: int = 1) -> HeadStrips:
+    """The strips of a head, of the template, and of these regions of the atlas."""
+    upright = partial(move, anatomy.warp.matrix)
+    views = [(anatomy.mask, upright), (anatomy.tissues[2], upright), (anatomy.t1w, upright)]
+    views.append((anatomy.t1w, anatomy.warp.to_t1w))
+    jobs = [partial(sliced, Volume(data, anatomy.affine), to_world) for data, to_world in views]
+    jobs.append(partial(sliced, Volume(template_head(), TEMPLATE_GRID.affine)))
+    jobs += [partial(strip, lambda grid, name=name: group_mask(name, *grid)) for name in regions]
+    mask, white, native, warped, template, *masks = parallel_map(call, jobs, threads)
+    named = dict(zip(regions, masks, strict=True))
+    return HeadStrips(anatomy.warp.matrix, mask, white, native, warped, template, named)
+
+
 def show(
-    axes: Axes, image: Array, title: str, brightest: float, colours: str = "gray"
-) -> AxesImage:
+    axes: "Axes", image: Array, title: str, brightest: float, colours: str = "gray"
+) -> "AxesImage":
     """Draw a strip, with each slice's position and its sides marked."""
     drawn = axes.imshow(
         image,
@@ -74,7 +109,7 @@ def show(
     return drawn
 
 
-def outline(axes: Axes, image: Array, colour: str, width: float = 0.6) -> None:
+def outline(axes: "Axes", image: Array, colour: str, width: float = 0.6) -> None:
     """Trace where a strip crosses one half."""
     if image.max() > 0.5:
         axes.contour(image, [0.5], colors=colour, linewidths=width)

@@ -58,7 +58,7 @@ def correct_bias(scan: Volume, warp: Warp, threads: int = 1) -> tuple[Volume, Mi
 
     logs = np.log(values)
     weights = priors[1:].sum(axis=0) ** 4 * (values > 0.3 * np.median(values))
-    coefficients = _smooth_fit(basis, logs - np.log(expected), weights, 30 * _STIFFNESS)
+    coefficients = _smooth_fit(basis, logs - np.log(expected), weights, 30 * _STIFFNESS, threads)
     corrected = np.exp(logs - basis @ coefficients)
     means = (priors**4) @ corrected / (priors**4).sum(axis=1)
     priors = priors[_HALVES].prod(axis=1)
@@ -79,7 +79,7 @@ def correct_bias(scan: Volume, warp: Warp, threads: int = 1) -> tuple[Volume, Mi
             precision = shares[2:] * levels[:, None] ** 2
             weights = precision.sum(axis=0) + 1e-9
             targets = logs - np.log(levels) @ precision / weights
-            coefficients = _smooth_fit(basis, targets, weights, _STIFFNESS)
+            coefficients = _smooth_fit(basis, targets, weights, _STIFFNESS, threads)
             corrected = np.exp(logs - basis @ coefficients)
         means = np.linalg.solve(
             _FRACTIONS.T * totals @ _FRACTIONS, _FRACTIONS.T @ shares @ corrected
@@ -117,9 +117,18 @@ def _cosines(size: int, positions: Array) -> Array:
     return np.cos(np.pi * np.outer((positions + 0.5) / size, np.arange(_COSINES))).astype("f4")
 
 
-def _smooth_fit(basis: Array, targets: Array, weights: Array, stiffness: float) -> Array:
+def _smooth_fit(
+    basis: Array, targets: Array, weights: Array, stiffness: float, threads: int
+) -> Array:
     """Weighted least squares with a penalty on bending."""
-    weighted = basis.T * (weights / max(weights.sum(), 1e-9)).astype(np.float32)
+    shares = (weights / max(weights.sum(), 1e-9)).astype(np.float32)
+
+    def normal_terms(points: slice) -> Array:
+        weighted = basis[points].T * shares[points]
+        moments = weighted @ targets[points].astype(np.float32)
+        return np.column_stack([weighted @ basis[points], moments])
+
+    terms = np.sum(in_slabs(normal_terms, len(basis), threads), axis=0)
     bending = (np.indices((_COSINES,) * 3) ** 2).sum(axis=0).ravel() ** 2
-    gram = weighted @ basis + np.diag(stiffness * bending + 1e-9)
-    return np.linalg.solve(gram, weighted @ targets.astype(np.float32)).astype(np.float32)
+    gram = terms[:, :-1] + np.diag(stiffness * bending + 1e-9)
+    return np.linalg.solve(gram, terms[:, -1]).astype(np.float32)

@@ -39,7 +39,7 @@ def place(
     scan: Volume, turns: tuple[tuple[int, int, int], ...], threads: int = 1
 ) -> Placement | None:
     """The best plausible fit of the template to a scan whose bright tissue is about 1."""
-    scan = coarsened(Volume(scan.data.clip(0, 1.2), scan.affine), 2, threads=threads)
+    scan = coarsened(scan, 2, threads=threads, ceiling=1.2)
     filled = np.nan_to_num(scan.data)
     coarse = coarsened(Volume(filled, scan.affine), 4, blur=5)
     centres = _likely_centres(coarse)

@@ -11,8 +11,17 @@ from ...images import Volume
 from ..sharing import in_slabs
 
 
-def coarsened(volume: Volume, millimetres: float, blur: float = 0, threads: int = 1) -> Volume:
-    """Voxels of at least `millimetres`, blurred further by a sigma of `blur` mm."""
+def coarsened(
+    volume: Volume,
+    millimetres: float,
+    blur: float = 0,
+    threads: int = 1,
+    ceiling: float | None = None,
+) -> Volume:
+    """Voxels of at least `millimetres`, blurred further by a sigma of `blur` mm.
+
+    Values are first cut off at `ceiling`.
+    """
     matrices, affine = downsampling(volume, millimetres)
     sigmas = blur / voxel_sizes(affine)
     matrices = [
@@ -21,6 +30,7 @@ def coarsened(volume: Volume, millimetres: float, blur: float = 0, threads: int 
     ]
 
     def reduce(data: Array, parts: Sequence[Array]) -> Array:
+        data = data if ceiling is None else data.clip(max=ceiling)
         known = ~np.isnan(data)
         if known.all():
             return separable(data, parts)

@@ -25,7 +25,7 @@ _BRIGHTEST = 10
 _SAME_HEAD_CORRELATION = 0.7
 
 
-def read_scan(header: Header) -> Volume:
+def read_scan(header: Header, threads: int = 1) -> Volume:
     """A T1w in RAS order, no finer than about 1 mm, with its bright tissue near 1.
 
     Blank blocks, as left by defacing, cropping or resampling, become NaN: they were not scanned.
@@ -55,11 +55,13 @@ def read_scan(header: Header) -> Volume:
     bright = sparse[sparse > max(sparse.clip(0, np.quantile(sparse[::2], 0.995)).mean(), 0)]
     if bright.size < 1000:
         raise InputError("The image is blank.", "Replace it with the participant's T1w scan.", path)
-    data = scan.data / np.float32(np.percentile(bright, 80))
+    data = scan.data
+    data /= np.float32(np.percentile(bright, 80))
+    has_blanks = (sparse == 0).mean() > 0.01
     data.clip(0, _BRIGHTEST, out=data)
-    if (sparse == 0).mean() > 0.01:
+    if has_blanks:
         blank = data == 0
-        blank &= grown(grown(blank, scan.voxel_sizes, -4), scan.voxel_sizes, 6)
+        blank &= grown(grown(blank, scan.voxel_sizes, -4, threads), scan.voxel_sizes, 6, threads)
         data[blank] = np.nan
     return Volume(data, scan.affine)
 

@@ -47,7 +47,7 @@ def preprocess_anatomy(t1w: Sequence[Path], threads: int = 1) -> Anatomy:
     if not t1w:
         raise InputError("There is no T1w image.", "Add one to the participant's anat folder.")
     headers = [check_image(path, "t1w") for path in t1w]
-    scan, _ = both(lambda: read_scan(headers[0]), _load_template, threads)
+    scan, _ = both(lambda: read_scan(headers[0], threads), _load_template, threads)
     found, cause = [], "No head was found in the image."
     for turns in (USUAL_TURNS, WIDER_TURNS):
         if (placement := place(scan, turns, threads)) is None:
@@ -115,7 +115,9 @@ def _fit(scan: Volume, placement: Placement, headers: Sequence[Header], threads:
 
 def _fit_outline(scan: Volume, placement: Placement, threads: int) -> Warp:
     """A coarse warp of the whole head, from which the brain can be found."""
-    small, _ = correct_bias(coarsened(scan, 2, threads=threads), Warp.from_matrix(placement.matrix))
+    small, _ = correct_bias(
+        coarsened(scan, 2, threads=threads), Warp.from_matrix(placement.matrix), threads
+    )
     template = reference().brain if placement.stripped else reference().head
     moving = Volume(small.data.clip(0, 1.2), small.affine)
     return deform(

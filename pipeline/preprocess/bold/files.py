@@ -10,6 +10,7 @@ from ...outputs import write_json
 from ...series import stored_indices
 from ...tables import write_table
 from ..anatomy.transforms import write_matrix
+from ..sharing import both, in_slabs
 from .field import MOST_STRETCH
 from .names import RunFiles
 from .quality import write_quality
@@ -21,13 +22,21 @@ _FEWEST_STEPS = 1500
 def write_run(run: PreprocessedRun, folder: Path, threads: int = 1) -> RunFiles:
     """Resample the run into `folder`, a few volumes at a time, and write all that goes with it."""
     files = RunFiles(folder, run.name)
-    _write_bold(run, files.bold, threads)
+    both(
+        lambda: _write_bold(run, files.bold, threads),
+        lambda: _write_companions(run, files),
+        threads,
+    )
+    return files
+
+
+def _write_companions(run: PreprocessedRun, files: RunFiles) -> None:
     write_volume(files.mask, Volume(run.mask, run.mean.affine))
     write_volume(files.template_reference, run.mean)
     write_table(files.confounds, run.confounds.table)
+    write_quality(run.quality, files)
     write_json(files.confounds_sidecar, run.confounds.sidecar)
     write_matrix(files.transform, run.aligned.to_bold)
-    write_quality(run.quality, files)
     sidecar = {
         "RepetitionTime": run.repetition_time,
         "StartTime": run.start_time,
@@ -38,14 +47,14 @@ def write_run(run: PreprocessedRun, folder: Path, threads: int = 1) -> RunFiles:
         "Notes": run.notes,
     }
     write_json(files.sidecar, sidecar)
-    return files
 
 
 def _write_bold(run: PreprocessedRun, path: Path, threads: int) -> None:
     raw, shape = run.aligned.raw.data, run.mask.shape
     # Room for the spline's overshoot. A spike that would coarsen the steps forces float32.
     headroom = 1.5 * (MOST_STRETCH if run.aligned.distortion else 1)
-    step = headroom * max(float(raw.max()), -float(raw.min())) / 32767
+    extremes = in_slabs(lambda part: max(raw[part].max(), -raw[part].min()), len(raw), threads)
+    step = headroom * float(max(extremes)) / 32767
     fine_enough = np.median(run.mean.data[run.mask]) >= _FEWEST_STEPS * step
     places = stored_indices(run.mask)
     order = np.argsort(places)

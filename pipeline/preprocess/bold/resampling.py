@@ -8,6 +8,7 @@ import numpy as np
 from ...arrays import Array
 from ...geometry import move
 from ...interpolation import inside, sample_spline, spline_coefficients
+from ...threads import parallel_map
 from .field import Distortion
 from .motion import Motion
 from .raw import RawRun
@@ -36,14 +37,13 @@ class AlignedRun:
 
         return sample
 
-    def in_view(self, points: Array) -> Array:
+    def in_view(self, points: Array, threads: int = 1) -> Array:
         """Which points the scanner saw in at least 9 of 10 volumes, of 30 spread over the run."""
         locate, _ = self._locator(points)
         indices = np.unique(np.linspace(0, len(self.raw.data) - 1, 30).astype(int))
-        seen = np.zeros(len(points), np.uint8)
-        for index in indices:
-            seen += inside(self.raw.data.shape[1:], *locate(index))
-        return seen >= 0.9 * len(indices)
+        shape = self.raw.data.shape[1:]
+        seen = parallel_map(lambda index: inside(shape, *locate(index)), indices, threads)
+        return np.sum(seen, axis=0, dtype=np.uint8) >= 0.9 * len(indices)
 
     def _locator(self, points: Array) -> tuple[Callable[[int], tuple[Array, Array]], Array | None]:
         resting = move(self.to_bold, points)

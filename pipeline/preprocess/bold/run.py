@@ -1,15 +1,12 @@
 """Preprocessing one run."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from ...arrays import Array
 from ...bids.layout import Run
-from ...errors import AnalysisError
+from ...errors import blaming
 from ...geometry import grid_points, mask_points, move
 from ...images import Volume, canonical
 from ...interpolation import sample_linear, sample_spline, spline_coefficients
@@ -81,9 +78,9 @@ def preprocess_run(
     if unsteady is None:
         detected = count_unsteady(raw.data, foreground(Volume(typical, raw.affine)))
         unsteady = min(detected, count - FEWEST_VOLUMES)
-    with _naming(header.path):
+    with blaming(header.path):
         motion = estimate_motion(raw, unsteady, threads)
-        reference = _mean_image(raw, motion, unsteady)
+        reference = _mean_image(raw, motion, unsteady, threads)
         field = None
         if plan.fieldmap:
             from .fieldmaps import estimate_field  # Its solvers are slow to import.
@@ -104,7 +101,7 @@ def preprocess_run(
         lambda: compute_confounds(
             motion.parameters, signals, unsteady, motion.lost, run.repetition_time, settings
         ),
-        lambda: _in_template(aligned, signals, template, points),
+        lambda: _in_template(aligned, signals, template, points, threads),
         threads,
     )
     notes = [*plan.notes, *raw.notes, *placement.notes, *confounds.notes]
@@ -136,14 +133,6 @@ def preprocess_run(
     )
 
 
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except AnalysisError as error:
-        raise AnalysisError(error.cause, error.remedy, error.file or path) from error
-
-
 def _target(anatomy: Anatomy) -> Target:
     return Target(Volume(anatomy.t1w, anatomy.affine), anatomy.mask)
 
@@ -158,26 +147,30 @@ def _sample_anatomy(
     return tissues, Volume(brain, affine), anatomy.warp.to_t1w(mask_points(brain, affine))
 
 
-def _mean_image(raw: RawRun, motion: Motion, unsteady: int) -> Volume:
+def _mean_image(raw: RawRun, motion: Motion, unsteady: int, threads: int) -> Volume:
     """The mean of up to 16 aligned volumes, spread over the run."""
     usable = np.setdiff1d(np.arange(unsteady, len(raw.data)), motion.lost)
     chosen = np.unique(usable[np.linspace(0, len(usable) - 1, 16).astype(int)])
     points, to_voxels = grid_points(raw.data.shape[1:], raw.affine), np.linalg.inv(raw.affine)
-    total = np.zeros(len(points), np.float32)
-    for index in chosen:
+
+    def aligned(index: int) -> Array:
         matrix = to_voxels @ motion.matrices[index]
-        total += sample_spline(spline_coefficients(raw.data[index]), points, matrix)
+        return sample_spline(spline_coefficients(raw.data[index]), points, matrix)
+
+    total = np.sum(parallel_map(aligned, chosen, threads), axis=0)
     return Volume(total.reshape(raw.data.shape[1:]) / len(chosen), raw.affine)
 
 
 def _in_template(
-    aligned: AlignedRun, signals: Signals, template: Volume, points: Array
+    aligned: AlignedRun, signals: Signals, template: Volume, points: Array, threads: int
 ) -> tuple[Array, Array, Volume, float]:
     """The template's voxels that have signal: their points, mask, mean and share of the brain."""
     brain, shape, affine = template.data, template.data.shape, template.affine
     native = signals.mean
     level = sample_linear(native.data, move(np.linalg.inv(native.affine), points))
-    usable = aligned.in_view(points) & (level > DARKEST * np.median(native.data[signals.mask]))
+    usable = aligned.in_view(points, threads) & (
+        level > DARKEST * np.median(native.data[signals.mask])
+    )
     mask, mean = np.zeros(shape, bool), np.zeros(shape, np.float32)
     mask[brain], mean[brain] = usable, level * usable
     return points[usable], mask, Volume(mean, affine), float(usable.mean())
