@@ -4,6 +4,7 @@ Part of benchmarks/preprocess.py.
 """
 
 import json
+import os
 import shutil
 import sys
 from dataclasses import astuple
@@ -201,10 +202,11 @@ def whole_command(folder: Path) -> None:
     def cost_with(cores: int) -> Cost:
         shutil.rmtree(folder / "out", ignore_errors=True)
         words = "run", bids, "out", "participant", "--until", "preprocess", "--nprocs", cores
-        return run_job(folder, "program", program, *words)
+        chosen = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))
+        return run_job(folder, "program", "taskset", "-c", chosen, program, *words)
 
     cost_with(2)  # This compiles the kernels.
-    turns = np.array([[astuple(cost_with(cores)) for cores in (1, 2)] for _ in range(5)])
+    turns = np.array([[astuple(cost_with(cores)) for cores in (1, 2)] for _ in range(9)])
     walls, rows = turns[..., 1], []
     for index, (cpu, wall, megabytes) in enumerate(np.median(turns, axis=0)):
         gains = walls[:, 0] / walls[:, index]
@@ -212,7 +214,7 @@ def whole_command(folder: Path) -> None:
             {"Cores": index + 1, "Wall s": wall, "CPU s": cpu, "Speed-up": np.median(gains)}
             | {"Least speed-up": gains.min(), "Largest process, MB": round(megabytes)}
         )
-    print_table("boldtrace run --until preprocess: 64 x 64 x 33 x 504, medians of 5 turns", rows)
+    print_table("boldtrace run --until preprocess: 64 x 64 x 33 x 504, medians of 9 turns", rows)
 
 
 def scale(folder: Path) -> None:

@@ -123,11 +123,11 @@ def _first_level(results: Results) -> Iterator[str]:
         yield "Wrong and missed responses had regressors of their own."
     if results.adjusted:
         design = read_table(results.folder.run_file(results.all_runs[0], "design.tsv"))
-        common = " and that of all trials together" * ("all_trials_derivative" in design)
+        common = " and the first of all trials together" * ("all_trials_derivative" in design)
         yield (
             "To separate the intensity of activity from time on task, the model included a "
             "regressor lasting each trial's response time, relative to the run's mean (Mumford et "
-            f"al. 2024), with its temporal derivative{common}. Results are "
+            f"al. 2024), with its first three temporal derivatives{common}. Results are "
             "adjusted in this way unless stated otherwise."
         )
     yield from _nuisance(glm)

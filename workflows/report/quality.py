@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
@@ -12,11 +11,11 @@ from ...pipeline.preprocess.anatomy import subject
 from ...pipeline.preprocess.anatomy.result import Anatomy, read_anatomy
 from ...pipeline.preprocess.bold import coregistration
 from ...pipeline.preprocess.bold.names import RunFiles
-from ...pipeline.preprocess.bold.quality import read_quality
+from ...pipeline.preprocess.bold.quality import RunQuality, read_quality
 from ...pipeline.preprocess.sharing import both
 from ...pipeline.space.template import SPACE
 from ...pipeline.tables import read_table
-from ...pipeline.threads import in_background
+from ...pipeline.threads import Later, in_background
 from . import page
 from .slices import HeadStrips, head_strips
 
@@ -84,39 +83,58 @@ def write_quality_page(
     `notes` are shown first, among the cautions: a run that failed, for instance.
     """
     folder = out / participant_id
-
-    def read_head() -> tuple[Anatomy, HeadStrips]:
-        anatomy = read_anatomy(folder / "anat", participant_id, threads)
-        return anatomy, head_strips(anatomy, regions, threads)
-
-    def figure(stem: str, kind: str) -> Path:
-        return folder / "figures" / f"{stem}_desc-{kind}.webp"
-
-    # Importing matplotlib takes as long as reading the head.
-    _, (anatomy, head) = both(lambda: import_module(".figures", __package__), read_head, threads)
-    from .quality_figures import draw_alignment, draw_anatomy, draw_time_course
-
+    stem = f"{participant_id}{suffix}"
     with in_background(threads) as later:
-        overlays = figure(f"{participant_id}{suffix}", "registration_T1w")
-        draw_anatomy(overlays, head, later)
-        opening = page.cautions([*notes, *anatomy.notes]), _measures(anatomy.scores, _ANATOMY)
-        parts = [("Anatomy", opening, {overlays: _ANATOMY_CAPTION})]
-        for run in runs:
-            func = folder.joinpath(*re.findall(r"_(ses-[^_]+)", run), "func")
-            quality, confounds = read_quality(func, run), read_table(RunFiles(func, run).confounds)
-            alignment, carpet = figure(run, "registration_bold"), figure(run, "carpet_bold")
-            draw_alignment(alignment, quality, head, later)
-            draw_time_course(carpet, quality, confounds, later)
-            opening = page.cautions(quality.notes), _measures(quality.measures, _RUN)
-            captions = {alignment: _ALIGNMENT_CAPTION, carpet: _TIME_COURSE_CAPTION}
-            parts.append((run.removeprefix(f"{participant_id}_"), opening, captions))
-    sections = [
-        page.Section(title, page.join(*opening, *map(page.picture, captions, captions.values())))
-        for title, opening, captions in parts
-    ]
-    file = out / f"{participant_id}{suffix}.html"
+        # Drawing keeps one core busy, so what needs no anatomy is drawn while that is read.
+        qualities, (anatomy, head) = both(
+            lambda: {run: _time_course(folder, run, later) for run in runs},
+            lambda: _read_head(folder, regions, threads),
+            threads,
+        )
+        from .quality_figures import draw_alignment, draw_anatomy
+
+        draw_anatomy(_figure(folder, stem, "registration_T1w"), head, later)
+        for run, quality in qualities.items():
+            draw_alignment(_figure(folder, run, "registration_bold"), quality, head, later)
+    body = page.join(
+        page.cautions([*notes, *anatomy.notes]),
+        _measures(anatomy.scores, _ANATOMY),
+        page.picture(_figure(folder, stem, "registration_T1w"), _ANATOMY_CAPTION),
+    )
+    sections = [page.Section("Anatomy", body)]
+    sections += [_run_section(folder, run, quality) for run, quality in qualities.items()]
+    file = out / f"{stem}.html"
     page.write_page(file, f"Quality of {participant_id}", sections, f"Positions are in {SPACE} mm.")
     return file
+
+
+def _figure(folder: Path, stem: str, kind: str) -> Path:
+    return folder / "figures" / f"{stem}_desc-{kind}.webp"
+
+
+def _read_head(folder: Path, regions: Sequence[str], threads: int) -> tuple[Anatomy, HeadStrips]:
+    anatomy = read_anatomy(folder / "anat", folder.name, threads)
+    return anatomy, head_strips(anatomy, regions, threads)
+
+
+def _time_course(folder: Path, run: str, later: Later) -> RunQuality:
+    """Read a run's quality and draw its time course."""
+    from .quality_figures import draw_time_course  # matplotlib loads beside the anatomy
+
+    func = folder.joinpath(*re.findall(r"_(ses-[^_]+)", run), "func")
+    quality, confounds = read_quality(func, run), read_table(RunFiles(func, run).confounds)
+    draw_time_course(_figure(folder, run, "carpet_bold"), quality, confounds, later)
+    return quality
+
+
+def _run_section(folder: Path, run: str, quality: RunQuality) -> page.Section:
+    body = page.join(
+        page.cautions(quality.notes),
+        _measures(quality.measures, _RUN),
+        page.picture(_figure(folder, run, "registration_bold"), _ALIGNMENT_CAPTION),
+        page.picture(_figure(folder, run, "carpet_bold"), _TIME_COURSE_CAPTION),
+    )
+    return page.Section(run.removeprefix(f"{folder.name}_"), body)
 
 
 def _measures(values: Mapping[str, float | None], measures: _Measures) -> Markup:

@@ -22,7 +22,12 @@ from ...pipeline.threads import ONE_THREAD
 from .step import Step
 
 # glibc otherwise hands each freed volume back to the system, and faults in the next page by page.
-_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
+# With one arena, a thread can reuse what another has freed.
+_KEEP_MEMORY = {
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**27),
+    "MALLOC_ARENA_MAX": "1",
+}
 
 
 class Workers:

@@ -43,7 +43,7 @@ class AlignedRun:
         indices = np.unique(np.linspace(0, len(self.raw.data) - 1, 30).astype(int))
         shape = self.raw.data.shape[1:]
         seen = parallel_map(lambda index: inside(shape, *locate(index)), indices, threads)
-        return np.sum(seen, axis=0, dtype=np.uint8) >= 0.9 * len(indices)
+        return np.stack(seen).sum(axis=0, dtype=np.uint8) >= 0.9 * len(indices)
 
     def _locator(self, points: Array) -> tuple[Callable[[int], tuple[Array, Array]], Array | None]:
         resting = move(self.to_bold, points)

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+from nibabel.affines import voxel_sizes
 
 from ...arrays import Array
 from ...bids.layout import Run
 from ...errors import blaming
 from ...geometry import grid_points, mask_points, move
+from ...headers import Header
 from ...images import Volume, canonical
 from ...interpolation import sample_linear, sample_spline, spline_coefficients
 from ...series import MaskedSeries
@@ -70,27 +72,22 @@ def preprocess_run(
     """
     plan = plan_run(run, settings)
     header, timing = plan.header, plan.timing
-    raw = read_run(header, threads)
-    count = len(raw.data)
-    typical = np.median(raw.data[[count // 4, count // 2, -1]], axis=0)
-    require_signal(typical, header.path)
-    unsteady = settings.dummy_scans
-    if unsteady is None:
-        detected = count_unsteady(raw.data, foreground(Volume(typical, raw.affine)))
-        unsteady = min(detected, count - FEWEST_VOLUMES)
     with blaming(header.path):
-        motion = estimate_motion(raw, unsteady, threads)
-        reference = _mean_image(raw, motion, unsteady, threads)
+        # Reading is bound by one thread's decompression, which leaves room for the anatomy.
+        (raw, unsteady, motion), (target, tissues, template, points) = both(
+            lambda: _read_and_align(header, settings.dummy_scans, threads),
+            lambda: _sample_anatomy(
+                anatomy, voxel_sizes(header.affine).mean(), settings.resolution
+            ),
+            threads,
+        )
+        count, reference = len(raw.data), _mean_image(raw, motion, unsteady, threads)
         field = None
         if plan.fieldmap:
             from .fieldmaps import estimate_field  # Its solvers are slow to import.
 
             field = estimate_field(plan.fieldmap, reference)
-        placement, (tissues, template, points) = both(
-            lambda: place_run(reference, _target(anatomy), field, plan.shift_per_hertz),
-            lambda: _sample_anatomy(anatomy, reference.voxel_sizes.mean(), settings.resolution),
-            threads,
-        )
+        placement = place_run(reference, target, field, plan.shift_per_hertz)
         if timing.times is not None:
             shifts = np.broadcast_to(timing.start_time - timing.times, header.shape)
             shifts = canonical(Volume(shifts / run.repetition_time, header.affine)).data
@@ -133,18 +130,29 @@ def preprocess_run(
     )
 
 
-def _target(anatomy: Anatomy) -> Target:
-    return Target(Volume(anatomy.t1w, anatomy.affine), anatomy.mask)
+def _read_and_align(
+    header: Header, unsteady: int | None, threads: int
+) -> tuple[RawRun, int, Motion]:
+    """The run, its number of unsteady volumes (detected, unless given), and its motion."""
+    raw = read_run(header, threads)
+    count = len(raw.data)
+    typical = np.median(raw.data[[count // 4, count // 2, -1]], axis=0)
+    require_signal(typical, header.path)
+    if unsteady is None:
+        detected = count_unsteady(raw.data, foreground(Volume(typical, raw.affine)))
+        unsteady = min(detected, count - FEWEST_VOLUMES)
+    return raw, unsteady, estimate_motion(raw, unsteady, threads)
 
 
 def _sample_anatomy(
     anatomy: Anatomy, voxel_size: float, resolution: float
-) -> tuple[Volume, Volume, Array]:
-    """The tissues in a run's voxels, the output's brain mask, and its points in the T1w."""
+) -> tuple[Target, Volume, Volume, Array]:
+    """What to register to, the tissues in a run's voxels, and the output's mask and T1w points."""
     shape, affine = output_grid(resolution)
     brain = brain_mask(shape, affine)
     tissues = tissue_maps(Volume(anatomy.tissues, anatomy.affine), voxel_size)
-    return tissues, Volume(brain, affine), anatomy.warp.to_t1w(mask_points(brain, affine))
+    target = Target(Volume(anatomy.t1w, anatomy.affine), anatomy.mask)
+    return target, tissues, Volume(brain, affine), anatomy.warp.to_t1w(mask_points(brain, affine))
 
 
 def _mean_image(raw: RawRun, motion: Motion, unsteady: int, threads: int) -> Volume:
