@@ -108,6 +108,15 @@ def write_volume(path: Path, volume: Volume) -> None:
     _write(path, header, lambda _: data.tobytes(order="F"), 1, threads=1)
 
 
+def write_vectors(path: Path, vectors: Array, affine: Array) -> None:
+    """Write a field [component, x, y, z] as a float32 image of vectors."""
+    header = _new_header((*vectors.shape[1:], 1, len(vectors)), np.float32, affine)
+    header.set_intent("vector")
+    header.set_xyzt_units("mm")
+    stored = vectors.astype(np.float32, copy=False)
+    _write(path, header, lambda index: stored[index].tobytes(order="F"), len(stored), threads=1)
+
+
 def write_frames(
     path: Path,
     frame: Callable[[int], Array],
@@ -164,9 +173,7 @@ def _write(
         plain = piece(index) if index else start.getvalue() + piece(0)
         if not compressed:
             return plain, 0, 0
-        deflater = isal_zlib.compressobj(1, wbits=-15)
-        ending = isal_zlib.Z_FINISH if index == count - 1 else isal_zlib.Z_FULL_FLUSH
-        return deflater.compress(plain) + deflater.flush(ending), isal_zlib.crc32(plain), len(plain)
+        return _deflate(plain, last=index == count - 1), isal_zlib.crc32(plain), len(plain)
 
     checksum = length = 0
 
@@ -188,3 +195,12 @@ def _write(
         store(ready)
         if compressed:
             file.write(struct.pack("<II", checksum, length % 2**32))
+
+
+def _deflate(plain: bytes, last: bool) -> bytes:
+    # ISA-L's first step on a long input depends on its own address in memory, so the same data
+    # could give other bytes. A short first block avoids that step.
+    deflater, view = isal_zlib.compressobj(1, wbits=-15), memoryview(plain)
+    parts = [deflater.compress(view[:8]), deflater.flush(isal_zlib.Z_SYNC_FLUSH)]
+    ending = isal_zlib.Z_FINISH if last else isal_zlib.Z_FULL_FLUSH
+    return b"".join([*parts, deflater.compress(view[8:]), deflater.flush(ending)])

@@ -1,12 +1,15 @@
 import gzip
+import zlib
 
 import nibabel as nib
 import numpy as np
 import pytest
+from boldtrace.pipeline import images
 from boldtrace.pipeline.errors import InputError
 from boldtrace.pipeline.headers import check_image, read_header
 from boldtrace.pipeline.images import Volume, read_frames, read_volume, write_frames, write_volume
 from boldtrace.pipeline.series import MaskedSeries, read_series, smooth, write_series
+from isal import isal_zlib
 from scipy import ndimage
 
 AFFINE = np.array([[-2.0, 0, 0, 9], [0, 0, 3, -7], [0, 2.5, 0, 4], [0, 0, 0, 1]])
@@ -145,3 +148,15 @@ def test_smoothing_is_scipys_within_the_mask(tmp_path):
     write_series(tmp_path / "a.nii.gz", series, 2)
     reread = read_series(tmp_path / "a.nii.gz", Volume(mask, AFFINE), fwhm=6)
     assert np.allclose(reread.data, smoothed.data)
+
+
+def test_the_same_data_is_compressed_to_the_same_bytes_wherever_the_compressor_lies():
+    random = np.random.default_rng(0)
+    for _ in range(15_000):  # about one in 2,000 of these shows a dependence
+        noise = random.bytes(700)
+        plain = noise[:400] + noise[2:9] + noise[400:] + noise[:6] + noise[100:] + noise
+        first = images._deflate(plain, last=True)
+        in_its_place = isal_zlib.compressobj(1)
+        assert images._deflate(plain, last=True) == first
+        del in_its_place
+    assert zlib.decompress(first, -15) == plain

@@ -83,7 +83,7 @@ class Records:
         return f"its {' and '.join(changed)} changed" if changed else "one of its files is gone"
 
     def store(self, outcome: Outcome, basis: dict[str, Any], files: list[Path]) -> None:
-        sizes = {self._relative(file): _size(file) for file in files if file.exists()}
+        sizes = {self._relative(file): _size(file) for file in sorted(files) if file.exists()}
         record = {"key": outcome.key, "failure": outcome.failure, "basis": basis, "files": sizes}
         write_json(self.path(outcome.name, ".json"), record)
         self.path(outcome.name, ".journal").unlink(missing_ok=True)

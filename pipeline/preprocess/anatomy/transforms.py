@@ -9,8 +9,8 @@ from nibabel.nifti1 import Nifti1Image
 
 from ...arrays import Array
 from ...headers import reading
-from ...images import Volume
-from ...outputs import atomic, write_text
+from ...images import Volume, write_vectors
+from ...outputs import write_text
 from .warp import Warp
 
 # ITK's x and y point left and back.
@@ -18,13 +18,8 @@ _TO_LPS = np.diag([-1, -1, 1, 1]).astype(np.float32)
 
 
 def write_warp(warp: Warp, field_file: Path, matrix_file: Path) -> None:
-    vectors = np.moveaxis(warp.displacement.data, 0, -1) * _TO_LPS.diagonal()[:3]
-    image = Nifti1Image(vectors[:, :, :, None], warp.displacement.affine)
-    image.set_qform(warp.displacement.affine, "aligned")
-    image.header.set_intent("vector")
-    image.header.set_xyzt_units("mm")
-    with atomic(field_file) as temporary:
-        temporary.write_bytes(igzip.compress(image.to_bytes(), 1, mtime=0))
+    vectors = warp.displacement.data * _TO_LPS.diagonal()[:3, None, None, None]
+    write_vectors(field_file, vectors, warp.displacement.affine)
     write_matrix(matrix_file, warp.matrix)
 
 
