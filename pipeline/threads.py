@@ -4,8 +4,8 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from contextvars import copy_context
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar, copy_context
 from functools import lru_cache
 from operator import call
 from typing import Any, TypeVar
@@ -18,6 +18,8 @@ Later = Callable[[Callable[[], None]], None]
 ONE_THREAD: dict[str, str] = dict.fromkeys(
     ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
+
+_within_map = ContextVar("within_map", default=False)
 
 
 def available_cores() -> int:
@@ -35,8 +37,12 @@ def parallel_map(
     """`function` of each item, in order. Cut the work into items without regard to `threads`."""
     if threads <= 1:
         return [function(item) for item in items]
+    # A search for libraries can deadlock with an import in another thread, and within another
+    # map they are limited already.
+    limit = nullcontext() if _within_map.get() else _libraries(len(sys.modules)).limit(limits=1)
     context = copy_context()
-    with _libraries(len(sys.modules)).limit(limits=1), ThreadPoolExecutor(threads) as pool:
+    context.run(_within_map.set, True)
+    with limit, ThreadPoolExecutor(threads) as pool:
         return list(pool.map(lambda item: context.copy().run(function, item), items))
 
 
