@@ -17,6 +17,7 @@ from ...pipeline.cache import cache_folder
 from ...pipeline.errors import BoldtraceError, InputError
 from ...pipeline.outputs import program_version
 from ...pipeline.threads import ONE_THREAD
+from .interrupts import insistent_interrupt
 
 COMMANDS = {
     "demo": "simulate a study, analyse it, and compare with what was planted",
@@ -35,7 +36,17 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        if argv is not None:
+            return _run(list(argv))
+        with insistent_interrupt():
+            return _run(sys.argv[1:])
+    except KeyboardInterrupt:
+        print("boldtrace: interrupted.", file=sys.stderr)
+        return 130
+
+
+def _run(words: list[str]) -> int:
     if words[:1] == ["--version"]:
         print(f"boldtrace {program_version()}")
         return 0
@@ -53,9 +64,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         cause = BoldtraceError(f"{error.strerror or error}.", remedy, error.filename)
         print(f"boldtrace: {cause}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
-        print("boldtrace: interrupted.", file=sys.stderr)
-        return 130
 
 
 def _parser(chosen: str | None) -> argparse.ArgumentParser:

@@ -19,6 +19,7 @@ from typing import Any
 from loky import ProcessPoolExecutor, process_executor
 
 from ...pipeline.threads import ONE_THREAD
+from .interrupts import children_deaf, interrupt_deferred
 from .step import Step
 
 # glibc otherwise hands each freed volume back to the system, and faults in the next page by page.
@@ -43,7 +44,8 @@ class Workers:
 
     def start_first(self, module: str) -> None:
         """`module` is the stage, such as ".preprocess", that the first step is likely to be in."""
-        self._pools = self._pools or [_started_pool(1, module)]
+        if not self._pools:
+            self._add_pool(1, module)
 
     def start_for(self, steps: Sequence[Step], cores: int, memory: float, work: Path) -> None:
         """As many workers as can be busy at once."""
@@ -52,7 +54,7 @@ class Workers:
         module = steps[0].action.rsplit(".", 1)[0]
         self.start_first(module)
         if (count := min(len(steps), by_cores, by_memory)) > 1:
-            self._pools.append(_started_pool(count - 1, module))
+            self._add_pool(count - 1, module)
         self._log = logging.getLogger("boldtrace").getEffectiveLevel(), work
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
@@ -63,17 +65,24 @@ class Workers:
         return self._first_job
 
     def shutdown(self, kill_workers: bool = False) -> None:
-        while self._pools:
-            self._pools.pop().shutdown(kill_workers=kill_workers)
+        with interrupt_deferred():
+            while self._pools:
+                pool: Any = self._pools.pop()
+                feeder = pool._call_queue._thread
+                pool.shutdown(kill_workers=kill_workers)
+                # loky leaves this thread to free its semaphores, and warns if the exit is sooner.
+                if feeder:
+                    feeder.join(1)
 
-
-def _started_pool(count: int, module: str) -> ProcessPoolExecutor:
-    setup = os.getpid(), module
-    pool = ProcessPoolExecutor(
-        count, initializer=_start_worker, initargs=setup, env=ONE_THREAD | _KEEP_MEMORY
-    )
-    pool.submit(int)  # The first job starts the processes.
-    return pool
+    def _add_pool(self, count: int, module: str) -> None:
+        setup = os.getpid(), module
+        with interrupt_deferred():
+            pool = ProcessPoolExecutor(
+                count, initializer=_start_worker, initargs=setup, env=ONE_THREAD | _KEEP_MEMORY
+            )
+            self._pools.append(pool)
+            with children_deaf():
+                pool.submit(int)  # The first job starts the processes.
 
 
 def _start_worker(parent: int, module: str) -> None:

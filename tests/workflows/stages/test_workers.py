@@ -1,9 +1,11 @@
 import os
+import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+from boldtrace.workflows.stages.interrupts import interrupt_deferred
 from boldtrace.workflows.stages.step import Step
 from boldtrace.workflows.stages.workers import Workers
 
@@ -38,3 +40,38 @@ def test_a_refused_study_gets_its_message_alone_though_a_worker_has_started(tmp_
     assert done.returncode == 2
     (message,) = done.stderr.splitlines()
     assert message.startswith(f"boldtrace: {tmp_path / 'absent'}")
+
+
+PRESSING = """
+import os, signal, time
+from boldtrace.workflows.stages.workers import Workers
+
+signal.signal(signal.SIGINT, lambda *_: None)
+workers = Workers()
+workers.start_first(".step")
+job = workers.submit(abs, -7)
+while not job.done():
+    os.killpg(0, signal.SIGINT)
+    time.sleep(0.005)
+print(job.result())
+workers.shutdown(kill_workers=True)
+"""
+
+
+def test_a_worker_does_not_hear_ctrl_c_at_any_moment_of_its_start():
+    command = [sys.executable, "-c", PRESSING]
+    done = subprocess.run(
+        command, capture_output=True, text=True, timeout=60, check=False, start_new_session=True
+    )
+    assert (done.stdout, done.stderr) == ("7\n", "")
+
+
+def test_ctrl_c_waits_until_a_pool_is_whole():
+    previous, steps = signal.signal(signal.SIGINT, lambda *_: steps.append("heard")), []
+    try:
+        with interrupt_deferred():
+            signal.raise_signal(signal.SIGINT)
+            steps.append("finished")
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert steps == ["finished", "heard"]
