@@ -228,6 +228,16 @@ def test_results_never_go_among_the_inputs_or_over_another_programs(tmp_path):
     assert [file.name for file in tmp_path.iterdir()] == ["dataset_description.json"]
 
 
+def test_a_failed_anatomy_leaves_a_page_that_says_why(tmp_path):
+    bids = copy_example(tmp_path, participants=1)
+    (t1w,) = bids.glob("sub-01/anat/*_T1w.nii.gz")
+    image = nib.load(t1w)
+    nib.save(nib.Nifti1Image(np.zeros(image.shape, np.int16), image.affine), t1w)
+    (failure,) = run_study(bids, tmp_path / "out", until="preprocess").failures
+    assert "The image is blank" in failure
+    assert (tmp_path / "out/sub-01.html").read_text().count("The image is blank") == 1
+
+
 def test_with_nobody_left_the_report_says_why(tmp_path):
     summary = run_study(EXAMPLE, tmp_path, "group")
     assert len(summary.failures) == 5  # one for each participant, and one for the group

@@ -103,8 +103,20 @@ def write_quality_page(
     )
     sections = [page.Section("Anatomy", body)]
     sections += [_run_section(folder, run, quality) for run, quality in qualities.items()]
-    file = out / f"{stem}.html"
-    page.write_page(file, f"Quality of {participant_id}", sections, f"Positions are in {SPACE} mm.")
+    return _write(out, participant_id, suffix, sections, f"Positions are in {SPACE} mm.")
+
+
+def write_failure_page(out: Path, participant_id: str, reason: str, suffix: str = "") -> Path:
+    """The page of a participant whose anatomy failed, which leaves nothing to draw."""
+    section = page.Section("Anatomy", page.cautions([reason]))
+    return _write(out, participant_id, suffix, [section], "No run could be preprocessed.")
+
+
+def _write(
+    out: Path, participant_id: str, suffix: str, sections: Sequence[page.Section], lead: str
+) -> Path:
+    file = out / f"{participant_id}{suffix}.html"
+    page.write_page(file, f"Quality of {participant_id}", sections, lead)
     return file
 
 

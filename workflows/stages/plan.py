@@ -52,10 +52,10 @@ class Plan:
             {
                 "folder": self.folder,
                 "participant_id": name,
+                "anatomy": anatomy.name,
                 "runs": {run.name: _bold_step(run) for run in runs},
             },
-            needs=(anatomy.name,),
-            uses=tuple(step.name for step in steps),
+            uses=tuple(step.name for step in (anatomy, *steps)),
             threads=self._threads,
         )
         return [anatomy, *steps, page]

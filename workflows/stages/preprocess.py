@@ -25,11 +25,14 @@ def bold(context: Context, run: Run, settings: PreprocessSettings) -> None:
 
 
 def quality_page(
-    context: Context, folder: OutputFolder, participant_id: str, runs: dict[str, str]
+    context: Context, folder: OutputFolder, participant_id: str, anatomy: str, runs: dict[str, str]
 ) -> None:
-    """`runs` maps each run's name to that of its step."""
-    from ..report.quality import write_quality_page
+    """`anatomy` names a step, and `runs` maps each run's name to that of its step."""
+    from ..report.quality import write_failure_page, write_quality_page
 
+    if reason := context.failures.get(anatomy):
+        write_failure_page(context.out, participant_id, reason, folder.suffix)
+        return
     done = [run for run, step in runs.items() if step not in context.failures]
     notes = list(context.failures.values())
     write_quality_page(
