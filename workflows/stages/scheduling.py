@@ -36,7 +36,7 @@ def recorded_outcomes(steps: Sequence[Step], records: Records) -> dict[str, Outc
         basis = records.describe(step, outcomes)
         cause = records.staleness(step, basis) or "it has not been run"
         failure = f"{step.title}: {cause}. Run the participant level with these settings."
-        failure = next(filter(None, (outcomes[name].failure for name in step.needs)), failure)
+        failure = next(filter(None, (outcomes[name].failure for name in step.after)), failure)
         earlier = records.recall(step, basis)
         outcomes[step.name] = earlier or Outcome(step.name, failure=failure)
     return outcomes
