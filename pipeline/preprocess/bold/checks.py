@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
 
 from ...arrays import Array
 from ...bids.layout import Run
@@ -13,6 +14,10 @@ from .acquisition import SliceTiming, shift_per_hertz, slice_timing
 from .fieldmap_plan import FieldmapPlan, plan_fieldmap
 
 FEWEST_VOLUMES = 5
+_NOT_TIED = (
+    "Distortion was not corrected: the fmap folder has field maps, but none is tied to the run "
+    "by IntendedFor or B0FieldSource."
+)
 
 
 @dataclass(frozen=True)
@@ -48,11 +53,17 @@ def plan_run(run: Run, settings: PreprocessSettings) -> RunPlan:
     timing = slice_timing(header, run.metadata, run.repetition_time, settings)
     notes = header.notes + timing.notes
     if not run.fieldmaps:
-        return RunPlan(header, timing, notes)
+        overlooked = settings.fieldmaps and _lies_beside_fieldmaps(run.bold)
+        return RunPlan(header, timing, (*notes, _NOT_TIED) if overlooked else notes)
     if not settings.fieldmaps:
         return RunPlan(header, timing, (*notes, "The field map was not used: it is switched off."))
     shift = shift_per_hertz(header, run.metadata)
     return RunPlan(header, timing, notes, plan_fieldmap(run, header), shift)
+
+
+def _lies_beside_fieldmaps(bold: Path) -> bool:
+    folder, kinds = bold.parent.parent / "fmap", ("epi", "fieldmap", "phasediff", "phase1")
+    return any(any(folder.glob(f"sub-*_{kind}.nii*")) for kind in kinds)
 
 
 def peak_memory(header: Header, settings: PreprocessSettings) -> int:
