@@ -24,6 +24,7 @@ from .rigid import draw_points, movement_slopes, solve_normal, step_length
 
 FAILED_BELOW = 0.33
 DOUBTFUL_BELOW = 0.5
+_SLAB_SEARCHED_BELOW = 0.7  # a slab can score over 0.5 in the wrong place
 _PATCH = 16
 _MOST_ITERATIONS = 30
 
@@ -114,13 +115,24 @@ def coregister(
 
     def best_from(origins: Sequence[Array]) -> Coregistration:
         rough = [moving.descend(_FOLDS, moving.descend(_OUTLINE, o).matrix) for o in origins]
-        return moving.descend(_DETAIL, max(rough, key=lambda fit: fit.score).matrix)
+        return moving.descend(_DETAIL, max(rough, key=_score).matrix)
+
+    def directly_from(origin: Array) -> Coregistration:
+        return moving.descend(_DETAIL, moving.descend(_FOLDS, origin).matrix)
 
     best = best_from([*starts, np.eye(4), centred])
-    if search and best.score < DOUBTFUL_BELOW:
+    if moving.is_slab:
+        # A slab has little outline: fitting it can spoil a good start, or stop short of the end.
+        best = max(best, *map(directly_from, [*starts, np.eye(4)]), key=_score)
+        best = max(best, best_from([best.matrix]), directly_from(best.matrix), key=_score)
+    if search and best.score < (_SLAB_SEARCHED_BELOW if moving.is_slab else DOUBTFUL_BELOW):
         wider = best_from([centred @ rigid_matrix(p, target.centre) for p in _wider_starts()])
-        best = max(best, wider, key=lambda fit: fit.score)
+        best = max(best, wider, key=_score)
     return best
+
+
+def _score(fit: Coregistration) -> float:
+    return fit.score
 
 
 def refine(image: Volume, target: Target, start: Array, distortion: Distortion) -> Coregistration:
@@ -152,6 +164,7 @@ class _Moving:
         # A fit that leaves most of the image outside the brain explains only a corner of it.
         covered = self.head.sum() * image.voxel_sizes.prod() / target.brain_volume
         self.least_seen = 0.4 * min(1.0, covered)
+        self.is_slab = covered < 0.6
 
     @cached_property
     def coefficients(self) -> dict[_Scale, Array]:

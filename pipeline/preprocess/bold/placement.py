@@ -66,7 +66,10 @@ def place_run(
 def _check_spacing(reference: Volume, target: Target, fit: Coregistration) -> list[str]:
     """Converters can leave the gap between slices out of a header, which squashes the brain."""
     middle, trials = (np.array(reference.data.shape) - 1) / 2, []
-    for axis, factor in itertools.product(range(3), _SPACING_FACTORS):
+    # A slab is sliced across its thin axis. Along the others, distortion passes for a stretch.
+    extents = reference.data.shape * reference.voxel_sizes
+    axes = np.flatnonzero(extents < 3 * extents.min()).tolist()
+    for axis, factor in itertools.product(axes, _SPACING_FACTORS):
         stretch = np.eye(4)
         stretch[axis, [axis, 3]] = factor, (1 - factor) * middle[axis]
         stretched = Volume(reference.data, reference.affine @ stretch)

@@ -5,6 +5,7 @@ from boldtrace.pipeline.errors import AnalysisError
 from boldtrace.pipeline.geometry import crop, mean_distance, rigid_matrix
 from boldtrace.pipeline.headers import read_header
 from boldtrace.pipeline.images import Volume, canonical, read_frames
+from boldtrace.pipeline.interpolation import inside
 from boldtrace.pipeline.preprocess.anatomy.subject import preprocess_anatomy
 from boldtrace.pipeline.preprocess.bold.coregistration import Target
 from boldtrace.pipeline.preprocess.bold.motion import estimate_motion
@@ -67,12 +68,17 @@ def test_activation_does_not_pass_for_motion(phantom, centre, sigma, height):
     assert np.linalg.norm(shifts[1::2].mean(axis=0) - shifts[::2].mean(axis=0)) < 0.004
 
 
-@pytest.mark.slow
-def test_a_real_run_is_placed_alike_from_any_header_and_a_wrong_header_is_caught(shared_data):
+@pytest.fixture(scope="module")
+def real_head(shared_data):
     (participant,) = find_study(shared_data("studyforrest-localizer")).participants
     anatomy, header = preprocess_anatomy(participant.t1w), read_header(participant.runs[0].bold)
     target = Target(Volume(anatomy.t1w, anatomy.affine), anatomy.mask)
-    image = canonical(Volume(next(read_frames(header)), header.affine))
+    return canonical(Volume(next(read_frames(header)), header.affine)), target
+
+
+@pytest.mark.slow
+def test_a_real_run_is_placed_alike_from_any_header_and_a_wrong_header_is_caught(real_head):
+    image, target = real_head
     fit, away = place_run(image, target).fit, rigid_matrix([60, -30, 40, 0.35, -0.2, 0.2])
     again = place_run(Volume(image.data, away @ image.affine), target).fit
     assert fit.score > 0.65
@@ -83,3 +89,20 @@ def test_a_real_run_is_placed_alike_from_any_header_and_a_wrong_header_is_caught
         place_run(Volume(image.data, image.affine * [1, 1, 0.8, 1]), target)
     squashed = place_run(Volume(image.data, image.affine * [1, 1, 0.9, 1]), target)
     assert "stretched by 10% along z" in squashed.notes[0]
+
+
+@pytest.mark.slow
+def test_thin_slabs_of_a_real_run_are_placed_as_the_whole_is(real_head):
+    image, target = real_head
+    whole = place_run(image, target).fit.matrix
+    away = rigid_matrix([3, -2, 3, 0.03, 0.02, -0.03])
+    for axis, first, count in ((1, 18, 13), (2, 16, 6), (2, 25, 9), (1, 22, 11)):
+        box = [slice(0, size) for size in image.data.shape]
+        box[axis] = slice(first, first + count)
+        slab = crop(image, tuple(box))
+        seen = inside(slab.data.shape, target.points, np.linalg.inv(slab.affine) @ whole)
+        found = place_run(Volume(slab.data, away @ slab.affine), target).fit.matrix
+        # The run is distorted, so a part's best place is not quite the whole's.
+        assert mean_distance(found, away @ whole, target.points[seen]) < 2.5
+    with pytest.raises(AnalysisError, match="left and right exchanged"):
+        place_run(Volume(slab.data[::-1], away @ slab.affine), target)
