@@ -67,7 +67,7 @@ def _check_spacing(reference: Volume, target: Target, fit: Coregistration) -> li
     """Converters can leave the gap between slices out of a header, which squashes the brain."""
     middle, trials = (np.array(reference.data.shape) - 1) / 2, []
     # A slab is sliced across its thin axis. Along the others, distortion passes for a stretch.
-    extents = reference.data.shape * reference.voxel_sizes
+    extents = reference.voxel_sizes * reference.data.shape
     axes = np.flatnonzero(extents < 3 * extents.min()).tolist()
     for axis, factor in itertools.product(axes, _SPACING_FACTORS):
         stretch = np.eye(4)
