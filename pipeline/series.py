@@ -64,8 +64,7 @@ def read_series(bold: Path, mask: Path | Volume, fwhm: float = 0, threads: int =
         within[within] = finite
         data = _keep_columns(data, finite)
     series = MaskedSeries(data, within, header.affine)
-    if fwhm > 0:
-        _map_rows(_smoother(series, fwhm), data, data, threads)
+    smooth_in_place(series, fwhm, threads)
     return series
 
 
@@ -90,6 +89,12 @@ def smooth(series: MaskedSeries, fwhm: float, threads: int = 1) -> MaskedSeries:
     data = np.empty(series.data.shape, np.float32)
     _map_rows(_smoother(series, fwhm), series.data, data, threads)
     return MaskedSeries(data, series.mask, series.affine)
+
+
+def smooth_in_place(series: MaskedSeries, fwhm: float, threads: int = 1) -> None:
+    """As `smooth`, without a second copy of the run."""
+    if fwhm > 0:
+        _map_rows(_smoother(series, fwhm), series.data, series.data, threads)
 
 
 def stored_indices(mask: Array) -> Array:

@@ -58,8 +58,7 @@ def fit_image(
 ) -> tuple[EffectMaps, Design]:
     """Read, smooth and fit a run, holding one copy of it in memory."""
     series = read_series(bold, mask, model.settings.smoothing, threads)
-    smoothed = replace(model, settings=model.settings.model_copy(update={"smoothing": 0}))
-    return fit_series(series, trials, scan, smoothed, confounds, threads)
+    return fit_smoothed(series, trials, scan, model, confounds, threads)
 
 
 def fit_series(
@@ -71,8 +70,20 @@ def fit_series(
     threads: int = 1,
 ) -> tuple[EffectMaps, Design]:
     """Smooth and fit a run."""
-    data = smooth(series, model.settings.smoothing, threads).data
-    effects, design = fit_run(data, trials, scan, model, confounds, threads=threads)
+    smoothed = smooth(series, model.settings.smoothing, threads)
+    return fit_smoothed(smoothed, trials, scan, model, confounds, threads)
+
+
+def fit_smoothed(
+    series: MaskedSeries,
+    trials: Trials,
+    scan: Scan,
+    model: TaskModel,
+    confounds: pd.DataFrame | None = None,
+    threads: int = 1,
+) -> tuple[EffectMaps, Design]:
+    """Fit a run that has had the model's smoothing."""
+    effects, design = fit_run(series.data, trials, scan, model, confounds, threads=threads)
     return EffectMaps(effects, series.mask, series.affine), design
 
 

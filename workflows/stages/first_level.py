@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from ...pipeline.bids.layout import Run
@@ -13,7 +12,7 @@ from ...pipeline.glm.design import Design
 from ...pipeline.glm.maps import (
     EffectMaps,
     combine_maps,
-    fit_series,
+    fit_smoothed,
     write_design,
     write_maps,
     write_single_trials,
@@ -23,7 +22,7 @@ from ...pipeline.glm.statmap import map_path, map_stem
 from ...pipeline.headers import read_header
 from ...pipeline.images import read_volume
 from ...pipeline.outputs import write_json
-from ...pipeline.series import MaskedSeries, read_series, smooth
+from ...pipeline.series import MaskedSeries, read_series, smooth_in_place
 from ...pipeline.tables import write_table
 from ...rois.regions import define_regions
 from ...rois.series import extract_series
@@ -34,8 +33,6 @@ from ..stored_regressors import read_catalogue, with_regressors
 from ..task_models import regressor_model
 from .cohort import Reading, RunData
 from .step import Context
-
-_PARTS = 8  # of a run, of which one at a time is copied
 
 
 def conditions(
@@ -78,9 +75,7 @@ def regions_and_regressors(
         series = read_series(one.files.bold, one.files.mask)
         if regions:
             _extract(folder, one, series, regions)
-        for part in np.array_split(series.data, _PARTS):
-            own = replace(series, data=part)
-            part[:] = smooth(own, model.settings.smoothing, context.threads).data
+        smooth_in_place(series, model.settings.smoothing, context.threads)
         return series
 
     if (catalogue := read_catalogue(folder)).tested:
@@ -122,9 +117,8 @@ def _fit_run(
     if (volumes := read_header(files.bold).volumes) != len(one.confounds):
         cause = f"It has {len(one.confounds)} rows, and the run {volumes} volumes."
         raise InputError(cause, "Use the table that was made with the run.", files.confounds)
-    rest = replace(model, settings=model.settings.model_copy(update={"smoothing": 0}))
     with blaming(one.run.name):
-        return fit_series(smoothed(one), one.trials, one.scan, rest, one.confounds, threads)
+        return fit_smoothed(smoothed(one), one.trials, one.scan, model, one.confounds, threads)
 
 
 def _extract(
