@@ -28,6 +28,7 @@ from bold_tools import (
 from boldtrace.pipeline.arrays import Array
 from boldtrace.pipeline.bids.discovery import find_study
 from boldtrace.pipeline.bids.layout import Participant, Run
+from boldtrace.pipeline.confound_names import MOTION_COLUMNS
 from boldtrace.pipeline.filters import downsample, gaussian
 from boldtrace.pipeline.geometry import crop, mask_points, move, rigid_matrix
 from boldtrace.pipeline.headers import read_header
@@ -35,7 +36,6 @@ from boldtrace.pipeline.images import Volume, canonical, read_volume, write_fram
 from boldtrace.pipeline.interpolation import inside, resample
 from boldtrace.pipeline.preprocess.anatomy.subject import preprocess_anatomy
 from boldtrace.pipeline.preprocess.bold.checks import peak_memory, plan_run
-from boldtrace.pipeline.preprocess.bold.confounds import MOTION_COLUMNS
 from boldtrace.pipeline.preprocess.bold.raw import read_run
 from boldtrace.pipeline.preprocess.bold.run import preprocess_run
 from boldtrace.pipeline.preprocess.settings import PreprocessSettings

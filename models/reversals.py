@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..pipeline.arrays import Array
+from ..pipeline.wording import name_some
 
 _CLEAR = 4.0  # standard errors
 _MOST_NAMED = 5
@@ -23,8 +24,7 @@ def opposed_participants(
 
 
 def describe_reversal(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
     return (
-        f"The answers of {', '.join(names[:_MOST_NAMED])}{more} run against the others'. "
+        f"The answers of {name_some(names, _MOST_NAMED)} run against the others'. "
         "Were their keys the other way round?"
     )

@@ -10,6 +10,7 @@ from ..models.registry import MODELS
 from ..pipeline.bids.layout import Study
 from ..pipeline.bids.participants import read_participants
 from ..pipeline.bids.trials import IGNORED, Trials, join_trials
+from ..pipeline.confound_names import MOTION_COLUMNS
 from ..pipeline.errors import BoldtraceError, InputError, suggest
 from ..pipeline.expressions import evaluate
 from ..pipeline.glm.cells import trial_values
@@ -22,7 +23,6 @@ from ..rois.settings import split_hemispheres
 from .analysis import Analysis
 from .task_models import condition_model, rival_models, uses_behaviour
 
-_MOTION = [f"{kind}_{axis}" for kind in ("trans", "rot") for axis in "xyz"]
 _SIGNALS = ["global_signal", "csf", "white_matter", "dvars", "std_dvars", "framewise_displacement"]
 _NUMBERED = re.compile(r"([acw]_comp_cor_|cosine|motion_outlier|non_steady_state_outlier)\d\d+")
 
@@ -109,7 +109,7 @@ def _check_confound_names(study: Study, analysis: Analysis) -> None:
     if any(run.preprocessed for run in study.runs):
         return
     for wanted in (analysis.glm.confounds, analysis.connectivity.confounds or ()):
-        names = [*_MOTION, *_SIGNALS, *dict.fromkeys(filter(_NUMBERED.fullmatch, wanted))]
+        names = [*MOTION_COLUMNS, *_SIGNALS, *dict.fromkeys(filter(_NUMBERED.fullmatch, wanted))]
         settings = analysis.glm.model_copy(update={"confounds": wanted})
         nuisance_columns(Scan(2, 1), settings, pd.DataFrame(dict.fromkeys(names, (0.0, 0.0))))
 

@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Array
+from ..confound_names import MOTION_COLUMNS
 from ..errors import InputError, suggest
 from .model import Scan
 from .settings import GlmSettings
 
-_MOTION = tuple(f"{kind}_{axis}" for kind in ("trans", "rot") for axis in "xyz")
 _EXPANSIONS = ("", "_derivative1", "_power2", "_derivative1_power2")
 _SETS = {
-    "motion": _MOTION,
-    "motion12": tuple(name + end for end in _EXPANSIONS[:2] for name in _MOTION),
-    "motion24": tuple(name + end for end in _EXPANSIONS for name in _MOTION),
+    "motion": MOTION_COLUMNS,
+    "motion12": tuple(name + end for end in _EXPANSIONS[:2] for name in MOTION_COLUMNS),
+    "motion24": tuple(name + end for end in _EXPANSIONS for name in MOTION_COLUMNS),
     "wm_csf": ("white_matter", "csf"),
     "acompcor": ("a_comp_cor_0[0-4]",),
     "aroma": ("aroma_motion_*",),

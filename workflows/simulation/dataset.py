@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.random import Generator
 
 from ...pipeline.arrays import Array
+from ...pipeline.confound_names import MOTION_COLUMNS
 from ...pipeline.errors import InputError
 from ...pipeline.images import write_frames, write_volume
 from ...pipeline.outputs import FORMAT_VERSION, write_json
@@ -24,8 +25,6 @@ from .scanner import REPETITION_TIME, Protocol, scan
 from .settings import SimulationSettings, Size
 from .task import SPACING, TASK, TRIALS, make_trials
 from .truth import TRUTH, read_settings, write_settings
-
-_MOTION_COLUMNS = ["trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z"]
 
 
 @dataclass(frozen=True)
@@ -125,6 +124,6 @@ def _write_subject(
     write_frames(bold, lambda volume: run.frames[volume], volumes, run.affine, REPETITION_TIME, 1)
     write_table(folder / f"{stem}_events.tsv", trials.filter(EVENT_COLUMNS))
     write_table(folder / TRUTH / f"{name}_trials.tsv", trials.round(4))
-    motion = pd.DataFrame(run.motion.round(6), columns=_MOTION_COLUMNS)
+    motion = pd.DataFrame(run.motion.round(6), columns=list(MOTION_COLUMNS))
     write_table(folder / TRUTH / f"{name}_motion.tsv", motion)
     return parameters

@@ -8,11 +8,11 @@ import pandas as pd
 from scipy.linalg import eigh
 
 from ...arrays import Array
+from ...confound_names import MOTION_COLUMNS
 from ..settings import PreprocessSettings
 from .rigid import HEAD_RADIUS
 from .signals import Signals
 
-MOTION_COLUMNS = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")
 _HIGH_PASS = 128.0
 _FEWEST_COMPONENTS, _MOST_COMPONENTS = 6, 50
 

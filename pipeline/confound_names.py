@@ -1,0 +1,3 @@
+"""fMRIPrep's names for columns that are both written and read here."""
+
+MOTION_COLUMNS = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")
