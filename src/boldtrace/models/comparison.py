@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..pipeline.errors import InputError
+from .choice.choice_model import ChoiceModel
 from .engine.batch import FitProblem
 from .results import Fit
 from .rt.response_time_model import ResponseTimeModel
@@ -65,13 +66,20 @@ def fingerprints(trials: FitProblem, gathered: FitProblem) -> list[str]:
     model, data = trials.specification.model, trials.data
     if isinstance(model, ResponseTimeModel):
         rows = trials.cell_edges[trials.unit_edges]
-        times = np.split(data["response_time"], rows[1:-1])
-        contents = [np.r_[len(model.outcomes()), np.sort(each)] for each in times]
+        times = np.split(np.where(data["weight"] > 0, data["response_time"], 0), rows[1:-1])
+        contents = [np.r_[len(model.outcomes()), np.sort(each[each > 0])] for each in times]
         if "cuts" in gathered.data:
             cuts = np.split(gathered.data["cuts"], gathered.unit_edges[1:-1])
             contents = [
                 np.r_[a, np.sort(b, axis=None)] for a, b in zip(contents, cuts, strict=True)
             ]
+    elif isinstance(model, ChoiceModel):
+        unit, counts = (
+            trials.cell_unit[trials.row_cell],
+            np.zeros((len(trials), len(model.outcomes()))),
+        )
+        np.add.at(counts, (unit, data["outcome"]), data["weight"])
+        contents = np.sort(counts)
     else:
         contents = np.sort(gathered.over_cells(gathered.data["counts"]).round(6))
     return [hashlib.sha256(content.tobytes()).hexdigest()[:12] for content in contents]

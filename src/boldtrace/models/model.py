@@ -3,6 +3,8 @@
 Everything is row-wise. `values` holds one float array per parameter and `data` one array per coded
 column, all of one length, and a row's result depends on that row alone. So one call serves many
 subjects and starts, and a gradient costs one call per parameter, however many terms it has.
+
+The exception is a `sequential` model, in which a row depends on earlier rows of its participant.
 """
 
 from abc import ABC, abstractmethod
@@ -50,6 +52,10 @@ class Quantity:
     #: The parameters (or ordered groups) that it rests on; empty for all of them.
     depends_on: tuple[str, ...] = ()
     is_duration: bool = False
+    #: It belongs to the trial's outcome, at `outcome_onset`, and not to its start.
+    at_outcome: bool = False
+    #: Quantities that would pass for it if a design left them out, and so always come with it.
+    beside: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -60,10 +66,13 @@ class Coded:
     #: A reason for leaving rows out, such as "no rating", and a mask of those rows.
     dropped: Columns = field(default_factory=dict)
 
+    def __or__(self, other: "Coded") -> "Coded":
+        return Coded({**self.columns, **other.columns}, {**self.dropped, **other.dropped})
+
 
 @dataclass(frozen=True)
 class Model(ABC):
-    """Subclass `CategoricalModel`, or `ResponseTimeModel` in `response_time_model`."""
+    """Subclass `RatingModel`, `ResponseTimeModel`, `ChoiceModel` or `LearningModel`."""
 
     name: ClassVar[str]
     #: The variants: each option's allowed values, the default first.
@@ -74,6 +83,10 @@ class Model(ABC):
     rated: ClassVar[bool] = False
     #: How many starts a fit takes unless the user says otherwise.
     starts: ClassVar[int] = 3
+    #: Whether trials depend on earlier ones. Each participant's rows then come whole, sorted by the
+    #: design's column `order`. A row that is left out of the fit stays, with a `weight` of 0, and
+    #: its likelihood must be 1.
+    sequential: ClassVar[bool] = False
 
     #: A value for each of `choices`.
     options: Mapping[str, str] = field(default_factory=dict)
@@ -128,6 +141,10 @@ class Model(ABC):
         """Any closed-form derivatives of `likelihood`, by parameter; the rest are differenced."""
         return {}
 
+    def recall(self, values: Columns, data: Columns) -> Columns:
+        """`values`, with what each row of a sequence has learnt, so that rows can be parted."""
+        return values
+
     def refined(self) -> Self | None:
         """The model on a finer grid, on which each final fit is checked; None if it is exact."""
         return None
@@ -169,8 +186,13 @@ class CategoricalModel(Model):
         return chosen[:, 0]
 
     def draw(self, values: Columns, data: Columns, random: np.random.Generator) -> Columns:
-        below = self.probabilities(values, data).cumsum(axis=1)[:, :-1]
-        return {"outcome": (random.random((len(below), 1)) >= below).sum(axis=1)}
+        return {"outcome": draw_category(self.probabilities(values, data), random)}
+
+
+def draw_category(probabilities: Array, random: np.random.Generator) -> Array:
+    """One category for each row of `probabilities` [row, category]."""
+    below = probabilities.cumsum(axis=1)[:, :-1]
+    return (random.random((len(below), 1)) >= below).sum(axis=1)
 
 
 def run_edges(*columns: Array) -> Array:

@@ -96,7 +96,7 @@ def _lapse_notes(model: ResponseTimeModel, trials: FitProblem, found: Optima) ->
     values = trials.by_row(trials.specification.values(trials.raw(found.points))[0])
     data = trials.data
     notes: list[Note] = []
-    if missed := int((data["outcome"] == MISSED).sum()):
+    if missed := int(data["weight"][data["outcome"] == MISSED].sum()):
         notes.append(
             Note.info(
                 "misses_censored", f"Censored: {counted(missed, 'missed trial')}.", count=missed

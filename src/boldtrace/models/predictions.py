@@ -63,9 +63,9 @@ def fitted_rows(
         if len(known := np.flatnonzero(np.isfinite(raw.sum(axis=0)[cell]))):
             values = take(specification.values(np.nan_to_num(raw))[0], cell[known])
             positions = rows[trials.positions[known]]
-            found.append(
-                FittedRows(specification.model, positions, values, take(trials.data, known))
-            )
+            model, data = specification.model, take(trials.data, known)
+            values = model.recall(values, data) if answered else values
+            found.append(FittedRows(model, positions, values, data))
     return found
 
 
@@ -86,12 +86,18 @@ def trial_quantities(fit: Fit, table: pd.DataFrame, draw: int | None = None) -> 
     for rows in fitted_rows(fit, table, draw):
         if not (answered := rows.data["outcome"] != MISSED).any():
             continue
-        values, data = take(rows.values, answered), take(rows.data, answered)
+        if rows.model.sequential:  # a choice that is not scored has still taught something
+            answered |= rows.data.get("choice", MISSED) != MISSED
+        given = answered | rows.model.sequential
+        values, data = take(rows.values, given), take(rows.data, given)
         with np.errstate(all="ignore"):
-            surprise = -np.log(rows.model.likelihood(values, data))
+            surprise = np.where(
+                data["weight"] > 0, -np.log(rows.model.likelihood(values, data)), np.nan
+            )
             found = {**rows.model.trialwise(values, data), SURPRISE.name: surprise}
         for name, column in columns.items():
-            column[rows.positions[answered]] = np.where(np.isinf(found[name]), np.nan, found[name])
+            known = answered[given] & np.isfinite(found[name])
+            column[rows.positions[given]] = np.where(known, found[name], np.nan)
     return pd.DataFrame(columns, index=table.index)
 
 
@@ -167,8 +173,12 @@ def simulate(
     design = coded.code_design(shaped)
     for reason in (reason for reason, rows in design.dropped.items() if rows.any()):
         raise InputError(f"Some trials cannot be simulated: {reason}.", "Leave them out.")
-    rows = FittedRows(coded, np.arange(len(shaped)), coded.feasible(by_row), design.columns)
-    return _answered(rows, shaped, np.random.default_rng(seed)).drop(columns="row")
+    order = np.argsort(design.columns["order"]) if coded.sequential else np.arange(len(shaped))
+    rows = FittedRows(
+        coded, order, coded.feasible(take(by_row, order)), take(design.columns, order)
+    )
+    answered = _answered(rows, shaped.iloc[order], np.random.default_rng(seed))
+    return answered.sort_index().drop(columns="row")
 
 
 def _shaped(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:

@@ -39,6 +39,11 @@ class BehaviourSettings(Settings):
     ratings: tuple[Label, ...] = Field(
         default=(), description="The ratings in order, from sure new to sure old."
     )
+    attributes: dict[str, str] = Field(
+        default={},
+        description="The column or expression for each number that a choice model reads, where "
+        'their names differ: `{ gain = "win", probability = "percent / 100" }`.',
+    )
     lapse: float = Field(
         default=0.02, ge=0, le=0.5, description="The share of trials taken to be random guesses."
     )

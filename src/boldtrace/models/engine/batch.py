@@ -13,6 +13,7 @@ import numpy as np
 
 from ...pipeline.arrays import Array
 from ..model import Columns, run_edges, take
+from . import sequences
 from .coordinates import Coordinates
 from .objectives import TrialLikelihood
 from .specification import CellTrials, Specification
@@ -130,6 +131,26 @@ class FitProblem:
 
     def slopes(self, points: Array) -> tuple[Array, Array]:
         """The gradient of `value`, and the information: its expected downward curvature."""
+        sequential = self.specification.model.sequential
+        gradient, information = (self._sequence_slopes if sequential else self._row_slopes)(points)
+        if self.prior:
+            gradient -= np.einsum("uij,uj->ui", self.prior.precision, points - self.prior.mean)
+            information += self.prior.precision
+        return gradient, information
+
+    def _row_values(self, points: Array) -> Array:
+        """Each row's share of `value`, without any prior."""
+        predicted, excess = self.predict(self.raw(points))
+        penalty = _STIFFNESS / 2 * self.data["weight"] * excess[self.row_cell] ** 2
+        return self.objective.value(predicted, self.data) - penalty
+
+    def _sequence_slopes(self, points: Array) -> tuple[Array, Array]:
+        unit, starts = self.cell_unit[self.row_cell], self.cell_edges[self.unit_edges[:-1]]
+        scores = sequences.row_scores(self._row_values, points, self.coordinates, unit, _STEP / 10)
+        products = [own.T @ own for own in np.split(scores, starts[1:])]
+        return np.add.reduceat(scores, starts), np.array(products)
+
+    def _row_slopes(self, points: Array) -> tuple[Array, Array]:
         raw, (_, high, scale) = self.raw(points), self.specification.ranges
         values, excess = self.specification.values(raw)
         values = self.by_row(values)
@@ -155,14 +176,13 @@ class FitProblem:
             information += np.einsum("c,ac,bc->cab", stiffness, pushes, pushes)
         by_anchor = self.over_cells(self.design * gradient[:, self.specification.owners])
         gradient = np.einsum("ui,ij->uj", by_anchor, self.coordinates.stacking)
-        information = self._to_coordinates(information)
-        if self.prior:
-            gradient -= np.einsum("uij,uj->ui", self.prior.precision, points - self.prior.mean)
-            information += self.prior.precision
-        return gradient, information
+        return gradient, self._to_coordinates(information)
 
     def curvature(self, points: Array) -> Array:
         """The data's observed information, by central differences."""
+        if self.specification.model.sequential:
+            alone = replace(self, prior=None)
+            return -sequences.bends(alone.value, points, self.coordinates, _WIDE_STEP)
         low, high, scale = self.specification.ranges
         steps = _WIDE_STEP * scale
         centre = np.clip(self.raw(points), (low + steps)[:, None], (high - steps)[:, None])

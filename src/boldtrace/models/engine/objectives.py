@@ -173,6 +173,9 @@ def choose_objective(model: Model, settings: BehaviourSettings) -> TrialLikeliho
         return CountLikelihood(model)
     if settings.method == "likelihood":
         return TrialLikelihood(model)
+    if model.sequential or not isinstance(model, ResponseTimeModel):
+        cause = f"'{model.name}' cannot be fitted on bins of response times."
+        raise InputError(cause, "Leave behaviour.method out.")
     edges = np.array([0, *settings.quantiles, 1])
     if not 2 < len(edges) < 52 or (np.diff(edges) <= 0).any():
         remedy = "Give from 1 to 49 ascending shares between 0 and 1, such as [0.25, 0.5, 0.75]."

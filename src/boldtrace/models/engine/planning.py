@@ -79,8 +79,19 @@ def plan_fits(
         dropped = Counter({f"no value of {' or '.join(by)}": unplaced})
         dropped = sum((Counter(level.trials.dropped) for level in planned), dropped)
         everyone = tuple(rows["participant_id"].unique())
-        plans.append(FitPlan(own, planned, dict(dropped), everyone, notes))
+        said = _for_learners(notes) if levels[0][2].sequential else notes
+        plans.append(FitPlan(own, planned, dict(dropped), everyone, said))
     return plans
+
+
+def _for_learners(notes: list[Note]) -> list[Note]:
+    """Which response pays for a cue differs between people and blocks, so none runs backwards."""
+    kept = [note for note in notes if note.code != "reversed"]
+    return (
+        kept
+        if any("participants" in note.values for note in kept)
+        else [note for note in kept if note.code != "exclusion_advice"]
+    )
 
 
 def _code_levels(

@@ -119,7 +119,7 @@ def specify(model: Model, table: pd.DataFrame, statements: Sequence[str]) -> Spe
     frame = _with_design(table, design)
     answers = {"response", "rating", "confidence", "remember_know"}
     if not isinstance(model, CategoricalModel):
-        answers = {"response", "response_time"}
+        answers = {"response", "response_time", *["outcome"] * model.sequential}
     learnt: dict[tuple[str, str | None], Formula] = {}
     formulas = {}
     for parameter in parameters:
@@ -161,11 +161,19 @@ def group_by_cell(
         [code for p in specification.free if p.cheap == kind for code in factors[p.name].values()]
         for kind in (False, True)
     )
-    keys = [subject, *costly, *design.columns.values(), *cheap]
-    keys = [np.nan_to_num(key, nan=-np.inf) for key in {id(key): key for key in keys}.values()]
-    positions = np.flatnonzero(usable)
-    order = [key[positions] for key in (*keys, *outcomes.columns.values())]
-    positions = positions[np.lexsort(order[::-1])]
+    if model.sequential:
+        positions, weight = np.flatnonzero(subject >= 0), weight * usable
+        positions = positions[np.lexsort((design.columns["order"][positions], subject[positions]))]
+        for code in (*costly, *cheap):  # a trial that lacks a covariate learns as the last one did
+            code[positions] = pd.Series(code[positions]).ffill().bfill()
+        acting = [design.columns[p.acts_on] for p in specification.free if p.acts_on]
+        keys = [subject, *costly, *cheap, *acting]
+    else:
+        keys = [subject, *costly, *design.columns.values(), *cheap]
+        keys = [np.nan_to_num(key, nan=-np.inf) for key in {id(key): key for key in keys}.values()]
+        positions = np.flatnonzero(usable)
+        order = [key[positions] for key in (*keys, *outcomes.columns.values())]
+        positions = positions[np.lexsort(order[::-1])]
     edges = run_edges(*(key[positions] for key in keys))
     first = positions[edges[:-1]]
     matrix, resting = _cell_design(specification, factors, take(design.columns, first), first)

@@ -16,6 +16,8 @@ from ..model import Coded, Columns
 from ..settings import BehaviourSettings
 
 MISSED = -1
+#: Responses that say that none was made, on purpose.
+NO_GO = ("nogo", "no-go", "no_go", "no go")
 
 _MOST_STIMULI = 40
 _SLOWEST_MEDIAN = 30.0  # s
@@ -24,7 +26,7 @@ _MOST_ENDLESS = 0.02  # of one participant's trials, codes aside; fewer are inte
 _FEWEST_NO_GO = 0.2  # of the trials of a go/no-go task
 _ACCURACY_PAIRS = SCORE_PAIRS[:3]
 #: Lower and upper responses whose order needs no declaring.
-_USUAL_PAIRS = (
+USUAL_PAIRS = (
     *SCORE_PAIRS,
     ("-1", "1"),
     ("no", "yes"),
@@ -220,7 +222,7 @@ def _bounds(
     given: list[str], correct: dict[str, str], upper: str | None, answers: tuple[str, str] | None
 ) -> tuple[str, str]:
     labels = {*given, *correct.values()}
-    for pair in (answers,) if answers else _USUAL_PAIRS:
+    for pair in (answers,) if answers else USUAL_PAIRS:
         if labels <= set(pair) and upper in (None, pair[1]):
             return pair
     if answers and upper in (answers[0], "correct"):

@@ -20,6 +20,8 @@ Role = Literal[
     "remember_know",
     "count",
 ]
+#: Only learning models read these, so a column of such a name keeps its spelling and other uses.
+LearningRole = Literal["outcome", "outcome_onset", "outcome_duration", "block"]
 
 
 class Attachment(Settings):
@@ -49,7 +51,7 @@ class Join(Settings):
 
 
 class EventSettings(Settings):
-    columns: dict[Role, str] = Field(
+    columns: dict[Literal[Role, LearningRole], str] = Field(
         default={},
         description="An expression over the table's own columns for a role: `{ response_time = "
         '"RT / 1000" }`. Times must come out in seconds.',

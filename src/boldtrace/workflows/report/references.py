@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from bibtexparser.model import Entry
 
-_SOURCE = ("journal", "school", "publisher", "volume", "pages")
+_SOURCE = ("journal", "school", "booktitle", "publisher", "volume", "pages")
 
 
 def bibliography(keys: Iterable[str]) -> str:

@@ -21,7 +21,7 @@ from ...tabular.values import (
     spells_numbers,
 )
 from ...wording import quote_some
-from ..settings import EventSettings, Role
+from ..settings import EventSettings, LearningRole, Role
 
 Columns = dict[str, Array]
 
@@ -44,6 +44,7 @@ _LIKELY_NAMES = {
     "participant_id": r"subj|particip|^(id|pid|sid|pp|ppt|vp|person|observer|run_id)$|worker|_pid$",
     "response": r"resp(?!.*(time|rt|start|stop|corr|dur))|key(s|_?press)?$|choice|button|answer"
     r"|(^|[._ ])(corr|acc)",
+    "outcome": r"reward|feedback|outcome|points|payoff|^(win|won|fb)$",
     "response_time": r"(^|[._ ])rt($|[._ ])|(reaction|resp).*time|latency|(?-i:[a-z]RT$)",
 }
 _LIST = re.compile(r"""\[\s*(?:u?(['"])(.*?)\1|([^,\]]*?))\s*(,.*)?\]""")
@@ -64,6 +65,8 @@ def assign_roles(source: Columns, settings: EventSettings, notes: list[Note]) ->
             columns[role] = source[usual]
             if role == "participant_id":
                 _refuse_rival_owners(source)
+    for role in (role for role in get_args(LearningRole) if role in settings.columns):
+        columns[role] = evaluate(settings.columns[role], source)
     for role in LABELS:
         if role in columns:
             columns[role] = relabel(columns[role], as_label)

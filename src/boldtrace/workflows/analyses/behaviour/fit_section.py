@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 from markupsafe import Markup
 
+from ....models.choice.choice_model import ChoiceModel
 from ....models.comparison import compare
 from ....models.results import Fit
 from ....models.rt.response_time_model import ResponseTimeModel
@@ -85,6 +86,10 @@ def _figures(fit: Fit, table: pd.DataFrame, folder: Path) -> Markup:
         from .response_time_figures import response_time_figures
 
         return response_time_figures(fit, table, folder / f"model-{contrast_label(fit.label)}")
+    if isinstance(fit.parts[0].specification.model, ChoiceModel):
+        from .choice_figures import choice_figures
+
+        return choice_figures(fit, table, folder / f"model-{contrast_label(fit.label)}")
     from .roc_section import fitted_roc_figure
 
     return fitted_roc_figure(fit, table, folder)

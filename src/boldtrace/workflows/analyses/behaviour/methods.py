@@ -22,6 +22,13 @@ MODEL_NAMES: dict[str, Prose] = {
     ),
     "cdpa": Cited("the continuous dual-process accumulation model (Sinha 2015)", "sinha2015"),
     "rtcon": Cited("the two-choice RTCON model (Starns et al. 2012)", "starns2012"),
+    "rescorla-wagner": Cited(
+        "the delta rule (Rescorla and Wagner 1972) and a softmax choice", "rescorla1972"
+    ),
+    "rl-ddm": Cited(
+        "a diffusion driven by values that the delta rule learns (Pedersen et al. 2017)",
+        "pedersen2017",
+    ),
     "evsd": "the equal-variance signal detection model",
     "uvsd": "the unequal-variance signal detection model",
     "dpsd": "the dual-process signal detection model",
