@@ -131,6 +131,7 @@ def designs() -> None:
         ("patients are slower; trials end at the response", (0.7, 0.17), "a", True, 0.6),
         ("patients are slower; trials last 1 s", (0.7, 0.17), "a", False, 0),
         ("the same, but a is 60% more intense than b", (0.7, 0.17), "a", False, 0.6),
+        ("the same, and the contrast is a - b", (0.7, 0.17), "a - b", False, 0.6),
     ):
         excesses = excess + 0 * planted, excess + 0.3 * planted
         controls, patients = design_data.two_groups(patient, contrast, paced, excesses, random)

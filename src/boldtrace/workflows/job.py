@@ -161,7 +161,9 @@ def _check(
             lines[0] if len(lines) == 1 else "\n- ".join([f"{len(lines)} problems:", *lines])
         )
     included = [one.participant_id for one in findings.usable()]
-    for line in left_out_lines([*findings.left_out(), *findings.copies], included):
+    for line in left_out_lines(findings.left_out(), included):
+        _log.warning("%s", line)
+    for line in left_out_lines(findings.copies, (), "left out of the group level"):
         _log.warning("%s", line)
     for line in findings.cautions:
         _log.warning("Caution: %s", line)

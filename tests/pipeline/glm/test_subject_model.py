@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from scipy.linalg import block_diag
 
 from benchmarks.simulated import design_data
@@ -99,6 +100,52 @@ def test_a_slower_subject_has_the_same_effect_at_the_mean_response_time():
     )
     assert own == pytest.approx([0.6, 1.0], abs=0.05)
     assert common == pytest.approx([0.8, 0.8], abs=0.03)
+
+
+@pytest.fixture(
+    scope="module", params=[["abc", "abc"], ["a", "bc", "cb", "a"]], ids=["mixed", "blocked"]
+)
+def two_speeds(request):
+    """Intensity is 1 in b, 1.5 in c and 2 in a, and rises by 0.2 for each unit of `value`."""
+    random, subjects = RANDOM(0), {}
+    contrasts = {"a": "a", "b": "b", "a-b": "a - b", "any": ["a - b", "c - b"]}
+    model = TaskModel(contrasts=contrasts, trends={"value": Trend(column="value")})
+    for name, mean in (("fast", 0.6), ("slow", 1.0)):
+        runs = []
+        for kinds in request.param:
+            events = events_of(list(kinds), random)
+            events["response_time"] = mean + 0.15 * stats.zscore(random.uniform(size=60))
+            events["value"] = stats.zscore(random.normal(size=60))
+            intensity = events["trial_type"].map({"a": 2, "b": 1, "c": 1.5}) + 0.2 * events["value"]
+            signal = responses(events["onset"], events["response_time"]) @ intensity
+            runs.append((events, np.tile(signal[:, None], 2000)))
+        subjects[name] = [design_data.fitted(runs, model, random)]
+    return subjects
+
+
+def test_differences_and_trends_that_last_until_the_response_move_with_it_too(two_speeds):
+    for (moved,) in effects_at_mean_speed(two_speeds).values():
+        found = {name: moved.estimates[name].effect.mean() for name in ("a", "a-b", "value")}
+        assert found == pytest.approx({"a": 1.6, "a-b": 0.8, "value": 0.16}, rel=0.06)
+        rows = moved.estimates["any"].rows
+        assert [row.effect.mean() for row in rows] == pytest.approx([0.8, 0.4], abs=0.04)
+        assert rows[0].effect.var() == pytest.approx(rows[0].variance.mean(), rel=0.15)
+
+
+@pytest.mark.parametrize("compared", [True, False])
+def test_a_moved_contrast_agrees_with_its_parts(two_speeds, compared):
+    for (moved,) in effects_at_mean_speed(two_speeds, compared).values():
+        a, b, difference = (moved.estimates[name].effect for name in ("a", "b", "a-b"))
+        np.testing.assert_allclose(a - b, difference, atol=1e-4)
+
+
+def test_the_move_costs_the_mean_of_everyone_nothing(two_speeds):
+    own, moved = (
+        np.array([effects.estimates["a-b"].effect for (effects,) in found.values()])
+        for found in (two_speeds, effects_at_mean_speed(two_speeds, compared=False))
+    )
+    np.testing.assert_allclose(moved.mean(axis=0), own.mean(axis=0), atol=1e-9)
+    assert moved.mean(axis=1) == pytest.approx([0.8, 0.8], abs=0.04)
 
 
 @pytest.mark.parametrize("centre", ["participant", "condition"])

@@ -16,15 +16,18 @@ from ..imaging.images import Volume
 from ..notes import Note
 from ..wording import name_some
 
-_POINTS = 20_000
+_POINTS, _EVERY_FOR_GAIN = 20_000, 5
 _FEWEST_IN_A_PLANE = 100  # In a smaller one, a single artery's pulse looks like a spike.
-_WINDOW = 5
+_WINDOW, _GAIN_WINDOW = 5, 21
 # In real runs, a plane without a visible spike departs from its neighbours in time by up to about
 # three times as much as usual. The second bound is a share of its brightness.
 _TIMES_USUAL, _LEAST_DEPARTURE = 3.5, 0.03
 # A voxel has lost its signal, or has a wild one, when it is this many times off its median.
 # One lost slice is about 3% of them.
 _FAR_OFF, _MOST_FAR_OFF = 2.5, 0.02
+_MOSTLY_SEEN = 0.75
+# The median voxel's brightness changes by at most 0.5% between volumes of real runs.
+_LEAST_GAIN_STEP = 0.01
 
 
 def watched_voxels(head: Volume) -> Array:
@@ -42,17 +45,18 @@ def find_damaged(values: Array, voxels: Array, peaks: Array, displacement: Array
     """Which volumes are damaged, as booleans over time.
 
     `values` [time, n] are the aligned series of `voxels` [n, 3], and `peaks` each volume's largest
-    absolute value. A volume is damaged if part of it is far off its usual brightness, or if any
-    plane of it changes abruptly, by more than the framewise `displacement` (mm) would explain.
+    absolute value. A volume is damaged if part of it is far off its usual brightness, or if its
+    gain or any plane of it changes abruptly, by more than the framewise `displacement` (mm) would
+    explain.
     """
     typical, planes = np.median(values[:: -(-len(values) // 100)], axis=0), _plane_means(voxels)
     damaged = np.array([_far_off(row, typical).mean() > _MOST_FAR_OFF for row in values])
     damaged |= peaks > _FAR_OFF * np.median(peaks)
-    least = _LEAST_DEPARTURE * np.asarray(planes @ typical)
     moved = np.nan_to_num(displacement).clip(0)
     if len(rows := np.flatnonzero(~damaged)) >= _WINDOW:
-        damaged[rows] = _brief_faults(values, rows, planes, least, moved)
-        damaged[rows] |= _lasting_faults(values, rows, planes, typical, least, moved)
+        least = _LEAST_DEPARTURE * np.asarray(planes @ typical)
+        damaged[rows] = _faults(values, rows, planes, typical, least, moved)
+        damaged[rows] |= _gain_faults(values, rows, typical, moved)
     return damaged
 
 
@@ -65,6 +69,15 @@ def find_lost_planes(values: Array, voxels: Array, typical: Array) -> Array:
     return np.array([(planes @ _far_off(row, typical) > 0.5).any() for row in values])
 
 
+def find_out_of_view(seen: Array) -> Array:
+    """Volumes that lack a part of the head which most others show. `seen` is [time, n].
+
+    The head, or the image, has then jumped out of the field of view and back. Where it stays out
+    for longer, the voxels are given up and not the volumes.
+    """
+    return (~seen & (seen.mean(axis=0) >= _MOSTLY_SEEN)).mean(axis=1) > _MOST_FAR_OFF
+
+
 def damage_note(damaged: Sequence[int], count: int) -> Note:
     """The note that lists a run's damaged volumes. `damaged` counts from 0, of `count` volumes."""
     listed = name_some([str(index + 1) for index in damaged])
@@ -75,6 +88,26 @@ def damage_note(damaged: Sequence[int], count: int) -> Note:
         indices=list(damaged),
         volumes=count,
     )
+
+
+def _faults(
+    values: Array, rows: Array, planes: sparse.csr_array, typical: Array, least: Array, moved: Array
+) -> Array:
+    brief = _brief_faults(values, rows, planes, least, moved)
+    return brief | _lasting_faults(values, rows, planes, typical, least, moved)
+
+
+def _gain_faults(values: Array, rows: Array, typical: Array, moved: Array) -> Array:
+    """A gain that all voxels share shows far below the noise of any one of them.
+
+    A running median follows drift, and a step that stays, so only passing changes are left.
+    """
+    if not len(some := np.flatnonzero(typical > 0)[::_EVERY_FOR_GAIN]):
+        return np.zeros(len(rows), bool)
+    gains = np.median(values[:, some] / typical[some], axis=1, keepdims=True)
+    gains[rows] -= ndimage.median_filter(gains[rows], (_GAIN_WINDOW, 1), mode="mirror")
+    whole, least = sparse.csr_array([[1.0]]), np.array([_LEAST_GAIN_STEP])
+    return _faults(gains, rows, whole, np.zeros(1), least, moved)
 
 
 def _brief_faults(

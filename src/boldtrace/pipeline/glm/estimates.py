@@ -11,7 +11,7 @@ from ..notes import Note
 from .design.joint import JointDesign
 from .pooling import RunCoefficients, pool_runs
 from .scores import f_to_z, t_to_z
-from .speed import SpeedSlope
+from .speed import SpeedSlope, at_mean_speed
 
 Key = TypeVar("Key")
 
@@ -22,7 +22,7 @@ class Estimate:
 
     For an F test `effect` is [row, feature], with the rows made independent and of equal variance,
     and `rows` has each row as it was written, which means the same for every subject.
-    An effect that depends on the subject's speed, as one against baseline does, has a `slope`.
+    An effect or row that is adjusted for response time has a `slope`.
     """
 
     effect: Array
@@ -115,37 +115,33 @@ def joint_estimates(
     """Each test of a joint design, from the summaries of its runs."""
     estimates = {}
     for name, one in pool_runs(joint, runs, threads).items():
-        effect = one.effects if joint.terms.model.is_f(name) else one.effects[0]
-        slope = (
-            SpeedSlope(joint.speed, one.slope) if joint.speed and one.slope is not None else None
-        )
-        rows = () if one.rows is None else one.rows.swapaxes(0, 1)
-        rows = tuple(Estimate(own, variance, one.dof) for own, variance in rows)
-        estimates[name] = Estimate(effect, one.variance, one.dof, slope, rows)
+        rows = []
+        for row, (effect, variance) in enumerate(one.rows.swapaxes(0, 1)):
+            slope = None
+            if joint.speed and one.slopes is not None:
+                slope = SpeedSlope(joint.speed, one.slopes[:, row])
+            rows.append(Estimate(effect, variance, one.dof, slope))
+        whole = Estimate(one.effects, one.variance, one.dof, rows=tuple(rows))
+        estimates[name] = whole if joint.terms.model.is_f(name) else rows[0]
     return estimates
 
 
-def effects_at_mean_speed(subjects: Mapping[Key, Sequence[Effects]]) -> dict[Key, list[Effects]]:
+def effects_at_mean_speed(
+    subjects: Mapping[Key, Sequence[Effects]], compared: bool = True
+) -> dict[Key, list[Effects]]:
     """Each subject's effects, one for each session, at the mean of all their mean response times.
 
-    Otherwise a slower person would have a larger effect against baseline by time on task alone.
+    Otherwise a slower person would have a larger effect by time on task alone. `compared` says
+    whether a test sets people or sessions against each other; see `at_mean_speed`.
     """
-
-    def moved(name: str, one: Estimate) -> Estimate:
-        if one.slope is None:
-            return one
-        return Estimate(*one.slope.moved(one.effect, one.variance, means[name]), one.dof)
-
-    speeds: dict[str, list[float]] = {}
-    every = [own for sessions in subjects.values() for own in sessions]
-    for name, one in (pair for own in every for pair in own.estimates.items()):
-        if one.slope is not None:
-            speeds.setdefault(name, []).append(one.slope.speed.seconds)
-    means = {name: float(np.mean(seconds)) for name, seconds in speeds.items()}
-    return {
-        subject: [
-            replace(own, estimates={name: moved(name, one) for name, one in own.estimates.items()})
-            for own in sessions
-        ]
+    moved = {
+        subject: [replace(own, estimates=dict(own.estimates)) for own in sessions]
         for subject, sessions in subjects.items()
     }
+    every = [own.estimates for sessions in moved.values() for own in sessions]
+    for name in {name for estimates in every for name in estimates}:
+        having = [estimates for estimates in every if name in estimates]
+        found = at_mean_speed([estimates[name] for estimates in having], compared)
+        for estimates, one in zip(having, found, strict=True):
+            estimates[name] = one
+    return moved

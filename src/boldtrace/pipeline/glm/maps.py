@@ -1,7 +1,7 @@
 """From a run's images to a subject's maps, and their files."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from ..outputs import FORMAT_VERSION, write_json
 from ..tables import write_table
 from .design.matrix import Design
 from .design.shared import SharedTerms
-from .estimates import Effects, RunFit, subject_effects
+from .estimates import Effects, Estimate, RunFit, subject_effects
 from .fit import summarise_run
 from .model import Scan, TaskModel
 from .single_trials import single_trial_responses
@@ -47,15 +47,15 @@ class EffectMaps:
         z = self._volume(estimate.z)
         if estimate.is_f:
             f = (estimate.effect**2).mean(axis=0) / estimate.variance
-            rows = tuple(
-                StatMap(self._volume(row.effect), self._volume(row.variance), None, self.affine)
-                for row in estimate.rows
-            )
+            rows = tuple(map(self._row_map, estimate.rows))
             return StatMap(self._volume(f), None, z, self.affine, True, adjusted, rows=rows)
-        effect, variance = self._volume(estimate.effect), self._volume(estimate.variance)
-        if slope := estimate.slope:
+        return replace(self._row_map(estimate), z=z, adjusted=adjusted)
+
+    def _row_map(self, row: Estimate) -> StatMap:
+        if slope := row.slope:
             slope = SpeedSlope(slope.speed, np.array([self._volume(one) for one in slope.values]))
-        return StatMap(effect, variance, z, self.affine, False, adjusted, slope)
+        effect, variance = self._volume(row.effect), self._volume(row.variance)
+        return StatMap(effect, variance, None, self.affine, slope=slope)
 
     def _volume(self, values: Array) -> Array:
         volume = np.full(self.mask.shape, np.nan, np.float32)

@@ -63,16 +63,16 @@ class RunCoefficients:
 class Pooled:
     """One test for each feature. The rows of `effects` are independent, each with `variance`.
 
-    `slope` has the change of the effect per second of response time, its covariance with the
-    effect, and its variance. An F test's `rows` [2, row, feature] are its rows' effects as they
-    were written, and their variances.
+    `rows` [2, row, feature] are the rows' effects as they were written, and their variances.
+    `slopes` [3, row, feature] has their change per second of response time, its covariance with
+    the effect, and its variance.
     """
 
     effects: Array
     variance: Array
     dof: Array
-    slope: Array | None
-    rows: Array | None
+    rows: Array
+    slopes: Array | None
 
 
 def pool_runs(
@@ -84,9 +84,8 @@ def pool_runs(
     for name, weights in joint.tests.items():
         sizes = (len(weights), count), count, count
         effects, variance, dof = (np.full(size, np.nan) for size in sizes)
-        slope = np.full((3, count), np.nan) if name in joint.slopes else None
-        rows = np.array([effects, effects]) if joint.terms.model.is_f(name) else None
-        results[name] = Pooled(effects, variance, dof, slope, rows)
+        slopes = np.array([effects] * 3) if name in joint.slopes else None
+        results[name] = Pooled(effects, variance, dof, np.array([effects] * 2), slopes)
     if not results:
         return {}
     dofs = present * np.array([[run.trials.dof if run.trials else 0.0] for run in runs])
@@ -155,20 +154,27 @@ class _Solver:
         ):
             result = results[name]
             covariance, count = _times(readouts, rows.T), len(result.effects)
-            effects = written = np.einsum("frp,fp->rf", readouts, score)
+            written, variances = (
+                np.einsum("frp,fp->rf", readouts, score),
+                np.einsum("frr->rf", covariance),
+            )
+            effects, readouts = written[:count], readouts[:, :count]
             if count > 1:
-                roots = np.linalg.cholesky(covariance / covariance[:, :1, :1])
+                roots = np.linalg.cholesky(covariance[:, :count, :count] / covariance[:, :1, :1])
                 readouts = np.linalg.solve(roots, readouts)
                 effects = np.einsum("frp,fp->rf", readouts, score)
-            shares = self._shares(readouts[:, :count], informations)
+            shares = self._shares(readouts, informations)
             factor, result.dof[features] = self._uncertainty(name, shares, *variation)
-            covariance *= (factor * unit)[:, None, None]
-            result.effects[:, features] = effects[:count]
-            result.variance[features] = covariance[:, 0, 0]
-            if result.slope is not None:
-                result.slope[:, features] = effects[1], covariance[:, 0, 1], covariance[:, 1, 1]
-            if result.rows is not None:
-                result.rows[:, :, features] = written, np.einsum("frr->rf", covariance)
+            scale = factor * unit
+            result.effects[:, features], result.variance[features] = effects, variances[0] * scale
+            result.rows[:, :, features] = written[:count], variances[:count] * scale
+            if result.slopes is not None:
+                crossed = np.einsum("frr->rf", covariance[:, :count, count:])
+                result.slopes[:, :, features] = (
+                    written[count:],
+                    crossed * scale,
+                    variances[count:] * scale,
+                )
 
     def _shares(self, readouts: Array, informations: list[Array]) -> Array:
         """Each run's share of the variance, [run, feature]."""

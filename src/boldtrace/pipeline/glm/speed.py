@@ -1,6 +1,10 @@
 """Moving a subject's effect from their own mean response time to the study's."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Protocol, Self, TypeVar
+
+import numpy as np
 
 from ..arrays import Array
 
@@ -36,7 +40,69 @@ class SpeedSlope:
     speed: Speed
     values: Array
 
-    def moved(self, effect: Array, variance: Array, seconds: float) -> tuple[Array, Array]:
-        """The effect and its variance at a response time of `seconds`."""
-        (slope, covariance, own), gap = self.values, self.speed.distance(seconds)
-        return effect + gap * slope, variance + 2 * gap * covariance + gap**2 * own
+
+class _Tested(Protocol):
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    @property
+    def effect(self) -> Array: ...
+    @property
+    def variance(self) -> Array | None: ...
+    @property
+    def slope(self) -> SpeedSlope | None: ...
+    @property
+    def rows(self) -> tuple[Self, ...]: ...
+
+
+Tested = TypeVar("Tested", bound=_Tested)
+
+
+def at_mean_speed(scans: Sequence[Tested], compared: bool) -> list[Tested]:
+    """Scans' estimates of one test, or of its rows, at the mean of their response times.
+
+    Scans that will be `compared` each move by their own slope, since an error in a shared one would
+    pass for a difference between the slow and the fast. Otherwise they move by their mean slope,
+    which leaves their mean as it is and adds next to no noise.
+    """
+    if any(one.rows for one in scans) and len({len(one.rows) for one in scans}) == 1:
+        rows = [
+            at_mean_speed(row, compared) for row in zip(*(one.rows for one in scans), strict=True)
+        ]
+        return [
+            replace(one, rows=own) for one, own in zip(scans, zip(*rows, strict=True), strict=True)
+        ]
+    sloped = {
+        index: (one.effect, one.variance, one.slope)
+        for index, one in enumerate(scans)
+        if one.slope and one.variance is not None
+    }
+    result = list(scans)
+    if len(sloped) > 1:
+        for index, (effect, variance) in zip(
+            sloped, _moved(list(sloped.values()), compared), strict=True
+        ):
+            result[index] = replace(scans[index], effect=effect, variance=variance, slope=None)
+    return result
+
+
+def _moved(
+    scans: Sequence[tuple[Array, Array, SpeedSlope]], compared: bool
+) -> list[tuple[Array, Array]]:
+    seconds = float(np.mean([slope.speed.seconds for *_, slope in scans]))
+    gaps = [slope.speed.distance(seconds) for *_, slope in scans]
+    if compared:
+        return [
+            (effect + gap * change, variance + 2 * gap * covariance + gap**2 * own)
+            for (effect, variance, slope), gap in zip(scans, gaps, strict=True)
+            for change, covariance, own in [slope.values]
+        ]
+    changes = np.array([slope.values[0] for *_, slope in scans])
+    known = np.isfinite(changes) & np.isfinite([effect for effect, *_ in scans])
+    counts = np.maximum(known.sum(axis=0), 1).astype(changes.dtype)
+    change = changes.sum(axis=0, where=known) / counts
+    # Where some scans lack a feature, the mean of the others must stay as it is too.
+    centre = np.tensordot(np.array(gaps, changes.dtype), known, 1) / counts
+    return [
+        (effect + (gap - centre) * change, variance)
+        for (effect, variance, _), gap in zip(scans, gaps, strict=True)
+    ]

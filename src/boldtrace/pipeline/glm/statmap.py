@@ -12,7 +12,7 @@ from ..imaging.headers import read_header
 from ..imaging.images import Volume, read_frames, read_volume, write_frames, write_volume
 from ..outputs import FORMAT_VERSION, read_json
 from .contrasts import contrast_label
-from .speed import Speed, SpeedSlope
+from .speed import Speed, SpeedSlope, at_mean_speed
 
 _SLOPE_STATS = ("speedSlope", "speedCovariance", "speedVariance")
 
@@ -54,11 +54,15 @@ def write_statistic(path: Path, values: Array, affine: Array, outside: float = 0
 
 def write_slope(folder: Path, stem: str, found: StatMap) -> dict[str, float]:
     """Write how a map depends on the subject's speed, if it does; return its sidecar's entries."""
-    if (slope := found.slope) is None:
+    if not (slopes := [row.slope for row in found.rows or [found] if row.slope]):
         return {}
-    for stat, volume in zip(_SLOPE_STATS, slope.values, strict=True):
-        write_statistic(map_path(folder, stem, stat), volume, found.affine)
-    return {"ResponseTime": slope.speed.seconds, "DurationStretch": slope.speed.stretch}
+    for index, stat in enumerate(_SLOPE_STATS):
+        path, volumes = map_path(folder, stem, stat), [one.values[index] for one in slopes]
+        if found.rows:
+            _write_volumes(path, volumes, found.affine)
+        else:
+            write_statistic(path, volumes[0], found.affine)
+    return {"ResponseTime": slopes[0].speed.seconds, "DurationStretch": slopes[0].speed.stretch}
 
 
 def write_rows(folder: Path, stem: str, found: StatMap) -> dict[str, int]:
@@ -66,32 +70,38 @@ def write_rows(folder: Path, stem: str, found: StatMap) -> dict[str, int]:
     if not found.rows:
         return {}
     for stat in ("effect", "variance"):
-        frames = [np.nan_to_num(getattr(row, stat)) for row in found.rows]
-        path = map_path(folder, stem, stat)
-        write_frames(path, frames.__getitem__, len(frames), found.affine, 1, space="mni")
+        volumes = [getattr(row, stat) for row in found.rows]
+        _write_volumes(map_path(folder, stem, stat), volumes, found.affine)
     return {"Rows": len(found.rows)}
 
 
-def _read_rows(folder: Path, stem: str, missing: Array, affine: Array) -> tuple[StatMap, ...]:
-    effects, variances = (
-        np.where(missing, np.nan, list(read_frames(read_header(map_path(folder, stem, stat)))))
-        for stat in ("effect", "variance")
+def _write_volumes(path: Path, volumes: Sequence[Array], affine: Array) -> None:
+    write_frames(
+        path, lambda row: np.nan_to_num(volumes[row]), len(volumes), affine, 1, space="mni"
     )
-    return tuple(StatMap(*pair, None, affine) for pair in zip(effects, variances, strict=True))
 
 
-def maps_at_mean_speed(maps: Mapping[str, Sequence[StatMap]]) -> dict[str, list[StatMap]]:
-    """Each subject's maps of a test, one for each session, at the mean of their response times."""
-    speeds = [one.slope.speed.seconds for own in maps.values() for one in own if one.slope]
+def _read_volumes(folder: Path, stem: str, stats: Sequence[str]) -> Array:
+    """[row, statistic, x, y, z]"""
+    paths = (map_path(folder, stem, stat) for stat in stats)
+    return np.array([list(read_frames(read_header(path))) for path in paths]).swapaxes(0, 1)
 
-    def moved(one: StatMap) -> StatMap:
-        if one.slope is None or one.variance is None or len(speeds) < 2:
-            return one
-        effect, variance = one.slope.moved(one.effect, one.variance, float(np.mean(speeds)))
-        z = effect / np.sqrt(variance)
-        return replace(one, effect=effect, variance=variance, z=z, slope=None)
 
-    return {subject: list(map(moved, own)) for subject, own in maps.items()}
+def maps_at_mean_speed(
+    maps: Mapping[str, Sequence[StatMap]], compared: bool = True
+) -> dict[str, list[StatMap]]:
+    """Each subject's maps of a test, one for each session, at the mean of their response times.
+
+    `compared` says whether the test sets people or sessions against each other.
+    """
+    every = [one for own in maps.values() for one in own]
+    moved = (
+        new
+        if new is old or new.variance is None
+        else replace(new, z=new.effect / np.sqrt(new.variance))
+        for old, new in zip(every, at_mean_speed(every, compared), strict=True)
+    )
+    return {subject: [next(moved) for _ in own] for subject, own in maps.items()}
 
 
 def read_sidecar(path: Path) -> dict:
@@ -120,10 +130,15 @@ def read_map(folder: Path, prefix: str, name: str, unadjusted: bool = False) -> 
     missing = (effect if variance is None else variance) == 0
     for volume in (effect, z.data, *([] if variance is None else [variance])):
         volume[missing] = np.nan
-    slope = None
+    slopes: list[SpeedSlope | None] = [None] * sidecar.get("Rows", 1)
     if adjusted and "ResponseTime" in sidecar:
-        values = [read_volume(map_path(folder, stem, stat)).data for stat in _SLOPE_STATS]
         speed = Speed(sidecar["ResponseTime"], sidecar["DurationStretch"])
-        slope = SpeedSlope(speed, np.array(values))
-    rows = _read_rows(folder, stem, missing, z.affine) if "Rows" in sidecar else ()
-    return StatMap(effect, variance, z.data, z.affine, is_f, adjusted, slope, rows)
+        slopes = [SpeedSlope(speed, own) for own in _read_volumes(folder, stem, _SLOPE_STATS)]
+    if "Rows" not in sidecar:
+        return StatMap(effect, variance, z.data, z.affine, is_f, adjusted, slopes[0])
+    pairs = np.where(missing, np.nan, _read_volumes(folder, stem, ("effect", "variance")))
+    rows = tuple(
+        StatMap(own[0], own[1], None, z.affine, slope=slope)
+        for own, slope in zip(pairs, slopes, strict=True)
+    )
+    return StatMap(effect, variance, z.data, z.affine, is_f, adjusted, rows=rows)

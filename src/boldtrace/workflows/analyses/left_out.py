@@ -83,7 +83,9 @@ def describe_left_out(left_out: Sequence[LeftOut], included: Collection[str]) ->
     return notes + [one.note for one in left_out if one.participant_id in included]
 
 
-def left_out_lines(left_out: Sequence[LeftOut], included: Collection[str]) -> list[str]:
+def left_out_lines(
+    left_out: Sequence[LeftOut], included: Collection[str], fate: str = "left out"
+) -> list[str]:
     """For the screen: each reason once, after the runs or whole participants that it costs."""
     reasons, names = defaultdict(set), defaultdict(dict)
     for one in left_out:
@@ -92,7 +94,7 @@ def left_out_lines(left_out: Sequence[LeftOut], included: Collection[str]) -> li
         is_whole = one.participant_id not in included and len(reasons[one.participant_id]) == 1
         names[one.reason][one.participant_id if is_whole else one.run or one.participant_id] = None
     return [
-        f"{name_some(list(own), _MOST_NAMED)} {'is' if len(own) == 1 else 'are'} left out. {reason}"
+        f"{name_some(list(own), _MOST_NAMED)} {'is' if len(own) == 1 else 'are'} {fate}. {reason}"
         for reason, own in names.items()
     ]
 

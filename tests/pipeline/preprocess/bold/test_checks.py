@@ -29,7 +29,7 @@ def test_a_field_map_that_is_tied_to_no_run_is_not_passed_over_silently(
         nib.save(nib.Nifti1Image(np.ones((8, 8, 8, 6), np.int16), np.diag([3, 3, 3, 1])), path)
     run = Run("sub-01_task-x", "sub-01", None, "x", bold, None, {"RepetitionTime": 1})
     plan = plan_run(run, PreprocessSettings(fieldmaps=wanted))
-    assert plan.fieldmap is None
+    assert not plan.fieldmaps
     assert any("IntendedFor" in note for note in plan.notes) == noted
 
 
@@ -61,7 +61,7 @@ def test_a_reused_identifier_names_the_field_map_of_the_runs_own_session(tmp_pat
     files = {}
     for session in "012":
         files |= phase_map(f"ses-{session}", B0FieldIdentifier="b0", **PHASE)
-    plan = planned(tmp_path, files, B0FieldSource="b0", **READOUT).fieldmap
+    plan = planned(tmp_path, files, B0FieldSource="b0", **READOUT).fieldmaps[0]
     assert {scan.path.parts[-3] for scan in (*plan.scans, plan.magnitude)} == {"ses-1"}
 
 
@@ -81,7 +81,7 @@ def test_an_identifier_that_could_mean_two_field_maps_is_refused(tmp_path, stems
 def test_an_epi_of_the_runs_own_direction_does_not_hide_a_phase_map(tmp_path, tie):
     files = phase_map("ses-1", EchoTimeDifference=0.00246, **tie) | {"ses-1_epi": READOUT | tie}
     plan = planned(tmp_path, files, B0FieldSource="b0", **READOUT)
-    assert plan.fieldmap.interval == 0.00246
+    assert plan.fieldmaps[0].interval == 0.00246
     assert any("passed over" in note for note in plan.notes)
     assert any("B0FieldSource 'b0'" in note for note in plan.notes) == ("IntendedFor" in tie)
 

@@ -95,6 +95,16 @@ def test_a_lost_outer_slice_and_repeated_volumes_are_damage(phantom):
     assert estimate_motion(RawRun(frames, phantom.affine)).damaged == (3, 7, 12, 13, 14, 15)
 
 
+@pytest.mark.parametrize("volumes", [[9], [9, 10, 11]])
+@pytest.mark.parametrize("fault", ["rolled", "gain"])
+def test_rolled_slices_and_small_steps_in_gain_are_found_in_a_real_run(shared_data, fault, volumes):
+    file = shared_data("prisma-multiband") / "sub-01/func/sub-01_task-rest_bold.nii.gz"
+    run = read_run(read_header(file))
+    sound = run.data[volumes]
+    run.data[volumes] = np.roll(sound, 12, axis=3) if fault == "rolled" else 1.02 * sound
+    assert list(estimate_motion(run, unsteady=1).damaged) == volumes
+
+
 @pytest.mark.parametrize("move", [(0, 0, 1, 0.005, 0, 0), (1, 0, -4, 0.05, 0, 0.02)])
 def test_a_real_head_that_moves_within_a_volume_and_stays_costs_that_volume(shared_data, move):
     file = shared_data("prisma-multiband") / "sub-01/func/sub-01_task-rest_bold.nii.gz"

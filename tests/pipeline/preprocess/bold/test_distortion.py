@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 from scipy.interpolate import CubicSpline
 
-from boldtrace.pipeline.errors import AnalysisError, InputError
+from boldtrace.pipeline.errors import AnalysisError, BoldtraceError, InputError
 from boldtrace.pipeline.imaging.geometry import grid_points
 from boldtrace.pipeline.imaging.headers import read_header
 from boldtrace.pipeline.imaging.images import canonical, read_volume
@@ -104,6 +104,20 @@ def test_a_field_of_the_wrong_sign_stops_the_run(phantom, hertz, along_j, tmp_pa
     run = phantom.run(tmp_path, phantom.frames(image=along_j["j"]), None, maps, **encoding("j-"))
     with pytest.raises(AnalysisError, match="sign of PhaseEncodingDirection"):
         phantom.preprocess(run)
+
+
+@pytest.mark.parametrize(("scale", "cause"), [(1, "is flat"), (0, "blank|no signal")])
+def test_an_epi_that_is_mislabelled_or_blank_gives_way_to_a_map_or_stops_the_run(
+    phantom, hertz, along_j, tmp_path, scale, cause
+):
+    frames = phantom.frames(image=along_j["j-"])
+    maps = [phantom.scan(tmp_path, "epi", scale * frames[..., 0], **encoding("j"))]
+    with pytest.raises(BoldtraceError, match=cause):
+        phantom.preprocess(phantom.run(tmp_path, frames, None, maps, **encoding("j-")))
+    maps += direct_map(phantom, tmp_path, hertz)
+    result = phantom.preprocess(phantom.run(tmp_path, frames, None, maps, **encoding("j-")))
+    assert result.distortion_method == "field map"
+    assert "fieldmap_passed_over" in [note.code for note in result.notes]
 
 
 @pytest.mark.parametrize(

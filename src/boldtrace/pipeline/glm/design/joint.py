@@ -17,7 +17,7 @@ class JointDesign:
     `loadings` has a matrix [direction, coefficient] for each run, whose directions are those of
     `Design.shared_basis`. `tests` holds the weights [row, coefficient] of the tests that can be
     estimated, and `omitted` says why the others cannot. Effects are at the response time of
-    `speed`, and `slopes` has weights for the change per second of those that depend on it.
+    `speed`, and `slopes` has weights for each row's change per second of it.
     """
 
     def __init__(self, designs: Sequence[Design]) -> None:
@@ -38,7 +38,7 @@ class JointDesign:
                 self.omitted[name] = reason
                 continue
             self.tests[name] = weights
-            if gains is not None and not terms.model.is_f(name) and terms.depends_on_speed(name):
+            if gains is not None:
                 self.slopes[name] = weights @ span.inverse @ span.basis.T @ gains
 
     def span(self, runs: Array) -> ColumnSpace:
@@ -56,10 +56,12 @@ class JointDesign:
         growth = np.cov(durations, seconds)[0, 1] / seconds.var(ddof=1)
         stretch = float(np.clip(growth, 0, 1) / durations.mean()) if durations.any() else 0.0
         self.speed, gains = Speed(float(seconds.mean()), stretch), []
-        for design, loadings in zip(self.designs, self.loadings, strict=True):
+        for index, (design, loadings) in enumerate(zip(self.designs, self.loadings, strict=True)):
             gains.append(gain := np.zeros_like(loadings))
-            if (lengthening := design.terms.lengthening) is not None:
-                gain[:, place] = design.shared_basis.T @ lengthening
-                gap = np.nanmean(design.terms.seconds) - self.speed.seconds
-                loadings += gap * gain
+            if lengthening := design.terms.lengthening:
+                gain[:, place] = design.shared_basis.T @ lengthening.common
+                loadings += (np.nanmean(design.terms.seconds) - self.speed.seconds) * gain
+                gain += (
+                    design.shared_basis.T @ lengthening.by_trial @ terms.interaction_gains(index)
+                )
         return np.vstack(gains)

@@ -17,9 +17,20 @@ from ..model import Scan, TaskModel
 from ..settings import Trend
 from .cells import Cells, sort_into_cells, trial_values, varies, varies_within
 from .estimability import DEPENDENT, ColumnSpace, column_space
+from .interactions import cell_interactions, covariate_interaction
 from .nuisance import nuisance_columns
 from .regressors import Regressor, TaskColumns
-from .shared import CELL, DURATION, SLOPE, TIME_ON_TASK, Key, RunTerms, SharedTerms
+from .shared import (
+    CELL,
+    DURATION,
+    SLOPE,
+    TIME,
+    TIME_ON_TASK,
+    Key,
+    Lengthening,
+    RunTerms,
+    SharedTerms,
+)
 
 MIN_DOF = 10
 MAX_COLUMNS = 3000
@@ -144,7 +155,7 @@ class _Builder:
         self.cells = cells = sort_into_cells(trials, scan, model, self.answers)
         self.shared: dict[Key, Regressor] = {}
         self.covariates: dict[str, tuple[Array, Array]] = {}
-        self.lengthening: Array | None = None
+        self.lengthening: Lengthening | None = None
         self.notes: list[Note] = []
         seconds = self.answers.seconds[cells.rows]
         timed = ~np.isnan(seconds)
@@ -236,7 +247,7 @@ class _Builder:
             regressor = self.task.add_duration("response_time", seconds, timed, tested=False)
             if model.tests_conditions:
                 self.shared[TIME_ON_TASK] = regressor
-                self.lengthening = self.task.lengthening(seconds, timed)
+                self.interactions(seconds)
         missed = missed_trials(cells, self.answers)
         if missed.any():
             self.task.add("no_response", missed.astype(float))
@@ -255,6 +266,22 @@ class _Builder:
                     count=unanswered,
                 )
             )
+
+    def interactions(self, seconds: Array) -> None:
+        cells, task = self.cells, self.task
+        endings = task.endings(seconds)
+        self.lengthening = Lengthening(task.lengthening(seconds, ~np.isnan(seconds)), endings)
+        products = {
+            (CELL, *cells.keys[cell]): amplitudes
+            for cell, amplitudes in cell_interactions(cells, seconds).items()
+        }
+        for name, (values, _) in self.covariates.items():
+            amplitudes = covariate_interaction(cells, seconds, values)
+            if amplitudes is not None and (SLOPE, name) in self.shared:
+                products[SLOPE, name] = amplitudes
+        for key, amplitudes in products.items():
+            name = f"response_time_by_{self.shared[key].name}"
+            self.shared[TIME, *key] = task.add_column(name, endings @ amplitudes)
 
 
 def _distinct(names: list[str]) -> tuple[str, ...]:

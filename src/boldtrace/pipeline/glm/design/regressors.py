@@ -83,6 +83,17 @@ class TaskColumns:
         ]
         return np.transpose(gains)
 
+    def endings(self, seconds: Array) -> Array:
+        """[time, trial]: what each trial with a response time gains per second beyond the mean."""
+        ends = self.cells.onsets + np.nanmean(seconds)
+        gains = event_responses(ends, np.zeros(len(ends)), self.scan.times, self.shape)
+        return gains * np.isfinite(seconds)
+
+    def add_column(self, name: str, column: Array) -> Regressor:
+        """A regressor of no interest, with no derivatives."""
+        self._append(name, column)
+        return Regressor(name, np.array([len(self.columns) - 1]), np.ones(1), 0)
+
     def add_derivatives(self, groups: dict[str, Array], higher: bool = False) -> None:
         """Temporal derivatives for each group of trials; the first unless cells have it exactly."""
         if self.is_fir or not groups:

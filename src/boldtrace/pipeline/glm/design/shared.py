@@ -18,10 +18,12 @@ from ..settings import Trend
 from .cells import Cells, varies, varies_within
 from .estimability import independent_rows
 from .factors import factor_rows
+from .interactions import CellSlopes
 from .regressors import Regressor
 from .units import reference_duration, reference_peak
 
-#: A regressor's identity across runs: its kind, and then its name or its cell's groups.
+#: A regressor's identity across runs: its kind, and then its name or its cell's groups. That of an
+#: interaction with response time is TIME, and then the other regressor's.
 Key = tuple[str, ...]
 CELL, SLOPE, DURATION, TIME = "cell", "slope", "duration", "time"
 TIME_ON_TASK: Key = (TIME, "response_time")
@@ -30,13 +32,23 @@ _Sum = dict[Key, float]
 
 
 @dataclass(frozen=True)
+class Lengthening:
+    """What a run gains per second by which its trials are slower.
+
+    `common` is [time, column of response time], and `by_trial` is [time, trial].
+    """
+
+    common: Array
+    by_trial: Array
+
+
+@dataclass(frozen=True)
 class RunTerms:
     """A run's part in the model of its subject. Arrays are over the trials of `cells`.
 
     `regressors` are those that runs share. For each trend over a column, `covariates` has the
     values, NaN outside its trials, and what they came to in the run's regressor. `seconds` are the
-    response times. `lengthening` [time, column of response time] is what those columns would gain
-    per second if all trials were slower; it is None where response time is not shared.
+    response times. `lengthening` is None where response time is not shared.
     """
 
     model: TaskModel
@@ -44,7 +56,7 @@ class RunTerms:
     regressors: dict[Key, Regressor]
     covariates: dict[str, tuple[Array, Array]]
     seconds: Array
-    lengthening: Array | None
+    lengthening: Lengthening | None
 
     @property
     def columns(self) -> Array:
@@ -98,6 +110,15 @@ class SharedTerms:
             like = self._regressors[self._cells[0]]
             count = int(np.isfinite(values).sum())
             self._regressors[SLOPE, name] = Regressor(name, like.columns, like.readout, count)
+        self._slopes = CellSlopes([(run.cells, _shared_seconds(run)) for run in runs], own)
+        self._slope_keys = [(TIME, *self._cells[cell]) for cell in self._slopes.contrasted]
+        self._regressors = {
+            k: v
+            for k, v in self._regressors.items()
+            if k[:2] != (TIME, CELL) or k in self._slope_keys
+        }
+        for key in self._slope_keys:
+            self._regressors.setdefault(key, Regressor("response_time", np.zeros(1), np.ones(1), 0))
         self.places, self.names, self.trial_counts = self._lay_out()
         self.maps = [self._map(index) for index in range(len(runs))]
         if (duration := self.model.settings.reference_duration) is None:
@@ -106,11 +127,9 @@ class SharedTerms:
         self.duration = duration
         self.tests: dict[str, Array] = {}
         self.omitted: dict[str, str] = {}
-        self._sums: dict[str, list[_Sum]] = {}
         for name in self.model.test_names:
             try:
-                self._sums[name] = self._rows(name)
-                self.tests[name] = self._weights(self._sums[name], self.model.is_f(name))
+                self.tests[name] = self._weights(self._rows(name), self.model.is_f(name))
             except _OmittedError as reason:
                 self.omitted[name] = str(reason)
 
@@ -119,11 +138,19 @@ class SharedTerms:
         used = abs(self.tests[name]).sum(axis=0)
         return sum(bool((abs(matrix) @ used).any()) for matrix in self.maps)
 
-    def depends_on_speed(self, name: str) -> bool:
-        """Whether the effect would change if all responses were slower, as that of a - b won't."""
-        timed = {self._cells[cell] for cell in np.unique(self._cell[np.isfinite(self.seconds)])}
-        row = self._sums[name][0]
-        return abs(sum(weight for key, weight in row.items() if key in timed)) > 1e-9
+    def interaction_gains(self, index: int) -> Array:
+        """[trial, coefficient]: a run's trials' gain per second, beyond that which all share."""
+        among = self._run == index
+        gains = np.zeros((among.sum(), len(self.names)))
+        gains[:, self._slope_places] = self._slopes.beyond_common(self._cell[among])
+        for name, values in self._covariates.items():
+            if (key := (TIME, SLOPE, name)) in self.places:
+                gains[:, self.places[key]] = np.nan_to_num(values[among, None])
+        return gains
+
+    @property
+    def _slope_places(self) -> Array:
+        return np.array([self.places[key][0] for key in self._slope_keys], int)
 
     def notes(self) -> list[Note]:
         """The trends for which, against their settings, no contrast is adjusted."""
@@ -167,7 +194,13 @@ class SharedTerms:
 
     def _map(self, index: int) -> Array:
         run, identity = self.runs[index], np.eye(len(self.names))
-        blocks = {key: identity[self.places[key]] for key in run.regressors}
+        blocks = {key: identity[self.places.get(key, [])] for key in run.regressors}
+        if run.lengthening:
+            common, by_cell = self._slopes.of_run(index)
+            slopes = identity[self._slope_places]
+            blocks[TIME_ON_TASK][0] += common @ slopes
+            for cell, weights in by_cell.items():
+                blocks[TIME, CELL, *run.cells.keys[cell]] = weights[None] @ slopes
         for name, values in self._covariates.items():
             # What the run's own centring leaves out is constant over a cell, and so is part of it.
             rest = np.nan_to_num(values[self._run == index]) - run.covariates[name][1]
@@ -260,6 +293,10 @@ class SharedTerms:
                     block[0, place] += scale * self._regressors[key].readout
             blocks.append(block)
         return independent_rows(np.vstack(blocks))
+
+
+def _shared_seconds(run: RunTerms) -> Array:
+    return run.seconds if run.lengthening else np.full(len(run.seconds), np.nan)
 
 
 def _added(parts: Sequence[tuple[float, _Sum]]) -> _Sum:

@@ -14,7 +14,7 @@ from ...space.template import output_grid
 from ...wording import quote_some
 from ..settings import PreprocessSettings
 from .acquisition import SliceTiming, shift_per_hertz, slice_timing
-from .distortion.fieldmap_plan import FieldmapPlan, plan_fieldmap
+from .distortion.fieldmap_plan import FieldmapPlan, plan_fieldmaps
 
 FEWEST_VOLUMES = 5
 _NOT_TIED = Note.notice(
@@ -26,12 +26,12 @@ _NOT_TIED = Note.notice(
 
 @dataclass(frozen=True)
 class RunPlan:
-    """What will be done to a run. The last two are None when distortion is not corrected."""
+    """What will be done to a run. Of its `fieldmaps`, the first that works corrects distortion."""
 
     header: Header
     timing: SliceTiming
     notes: tuple[Note, ...]
-    fieldmap: FieldmapPlan | None = None
+    fieldmaps: tuple[FieldmapPlan, ...] = ()
     shift_per_hertz: Array | None = None
 
 
@@ -67,8 +67,8 @@ def plan_run(run: Run, settings: PreprocessSettings) -> RunPlan:
         unused = Note.info("fieldmap_off", "The field map was not used: it is switched off.")
         return RunPlan(header, timing, (*notes, unused))
     shift = shift_per_hertz(header, run.metadata)
-    fieldmap, passed_over = plan_fieldmap(run, header)
-    return RunPlan(header, timing, notes + passed_over, fieldmap, shift)
+    fieldmaps, passed_over = plan_fieldmaps(run, header)
+    return RunPlan(header, timing, notes + passed_over, fieldmaps, shift)
 
 
 def _lies_beside_fieldmaps(bold: Path) -> bool:

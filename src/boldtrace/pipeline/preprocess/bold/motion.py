@@ -9,7 +9,13 @@ import numpy as np
 
 from ...arrays import Array
 from ...compute.threads import parallel_map
-from ...damage.detection import find_damaged, find_lost_planes, outer_voxels, watched_voxels
+from ...damage.detection import (
+    find_damaged,
+    find_lost_planes,
+    find_out_of_view,
+    outer_voxels,
+    watched_voxels,
+)
 from ...imaging.filters import gaussian
 from ...imaging.geometry import mask_points, move, rigid_matrix, rigid_parameters
 from ...imaging.images import Volume
@@ -35,8 +41,8 @@ class Motion:
 
     `matrices` [time, 4, 4] take a point of the head from the reference volume to each volume.
 
-    `damaged` lists volumes that are blank, spiked, repeated or like no position of the head. Each
-    has the position of the sound volume before it.
+    `damaged` lists volumes that are blank, spiked, repeated, partly out of view or like no
+    position of the head. Each has the position of the sound volume before it.
     """
 
     matrices: Array
@@ -84,11 +90,13 @@ def _damaged(
     inner, outer = watched_voxels(head), outer_voxels(head)
     in_voxels = np.linalg.inv(run.affine) @ matrices @ run.affine
     values, edges = (np.empty((len(run.data), len(one)), np.float32) for one in (inner, outer))
+    seen = np.empty(values.shape, bool)
     inner_points, outer_points = inner.astype(np.float32), outer.astype(np.float32)
 
     def watch(index: int) -> float:
         frame = run.data[index]
         values[index] = sample_linear(frame, inner_points, in_voxels[index])
+        seen[index] = inside(frame.shape, inner_points, in_voxels[index])
         edges[index] = sample_linear(frame, outer_points, in_voxels[index], fill=np.nan)
         return max(frame.max(), -frame.min())
 
@@ -96,7 +104,7 @@ def _damaged(
     moved = framewise_displacement(Motion(matrices, aligner.centre, 0).parameters)[unsteady:]
     damaged = find_damaged(values[unsteady:], inner, np.array(peaks), moved)
     lost = find_lost_planes(edges[unsteady:], outer, aligner.reference.data[*outer.T])
-    return np.pad(damaged | lost, (unsteady, 0))
+    return np.pad(damaged | lost | find_out_of_view(seen[unsteady:]), (unsteady, 0))
 
 
 class Aligner:

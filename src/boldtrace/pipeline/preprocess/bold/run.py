@@ -10,7 +10,7 @@ from ...bids.layout import Run
 from ...compute.threads import parallel_map
 from ...damage.bridging import bridge
 from ...damage.detection import damage_note
-from ...errors import blaming
+from ...errors import BoldtraceError, blaming
 from ...imaging.geometry import grid_points, mask_points, move
 from ...imaging.headers import Header
 from ...imaging.images import Volume, canonical
@@ -21,10 +21,11 @@ from ...space.template import brain_mask, output_grid
 from ..anatomy.result import Anatomy
 from ..settings import PreprocessSettings
 from ..sharing import both
-from .checks import FEWEST_VOLUMES, plan_run
+from .checks import FEWEST_VOLUMES, RunPlan, plan_run
 from .confounds import Confounds, compute_confounds
-from .coregistration.placement import place_run
+from .coregistration.placement import RunPlacement, place_run
 from .coregistration.target import Target
+from .distortion.fieldmap_plan import passed_over
 from .motion import Motion, estimate_motion
 from .quality import RunQuality, carpet
 from .raw import (
@@ -107,14 +108,7 @@ def preprocess_run(
             threads,
         )
         count, reference = len(raw.data), _mean_image(raw, motion, unsteady, threads)
-        field = None
-        if plan.fieldmap:
-            from .distortion.fieldmaps import estimate_field  # Its solvers are slow to import.
-
-            field = estimate_field(plan.fieldmap, reference)
-        placement = place_run(
-            reference, target, field, plan.shift_per_hertz, settings.trusts_header(run.name)
-        )
+        placement = _place(reference, target, plan, settings.trusts_header(run.name))
         if timing.times is not None:
             shifts = np.broadcast_to(timing.start_time - timing.times, header.shape)
             shifts = canonical(Volume(shifts / run.repetition_time, header.affine)).data
@@ -162,7 +156,7 @@ def preprocess_run(
         repetition_time=run.repetition_time,
         start_time=timing.start_time,
         slice_timing_corrected=timing.times is not None,
-        distortion_method=field.method if field else None,
+        distortion_method=placement.distortion_method,
         unsteady=unsteady,
         confounds=confounds,
         quality=replace(quality, doubts=placement.doubts),
@@ -187,6 +181,24 @@ def _read_and_align(
     # Slice timing would otherwise spread a damaged volume over the twelve around it.
     bridge(raw.data, motion.damaged)
     return raw, unsteady, motion
+
+
+def _place(reference: Volume, target: Target, plan: RunPlan, by_header: bool) -> RunPlacement:
+    """With the first field map that works. If none does, the first one's fault is the run's."""
+    if not plan.fieldmaps:
+        return place_run(reference, target, by_header=by_header)
+    from .distortion.fieldmaps import estimate_field  # Its solvers are slow to import.
+
+    faults: list[BoldtraceError] = []
+    for fieldmap in plan.fieldmaps:
+        try:
+            field = estimate_field(fieldmap, reference)
+            placement = place_run(reference, target, field, plan.shift_per_hertz, by_header)
+        except BoldtraceError as fault:
+            faults.append(fault)
+        else:
+            return replace(placement, notes=(*map(passed_over, faults), *placement.notes))
+    raise faults[0]
 
 
 def _sample_anatomy(

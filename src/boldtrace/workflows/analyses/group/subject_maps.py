@@ -8,18 +8,18 @@ from .questions import Question
 from .row_bases import Basis, with_basis
 
 
-def subject_maps(
-    cohort: Cohort, name: str, sessions: tuple[str, ...] = (), unadjusted: bool = False
+def _participant_maps(
+    cohort: Cohort, name: str, question: Question, unadjusted: bool
 ) -> dict[str, StatMap]:
-    """Each participant's map or, given two sessions, the difference between them."""
-    maps = {}
+    """Each participant's map or, if the question has two sessions, the difference between them."""
+    maps, sessions = {}, question.settings.sessions
     for participant_id in cohort.runs:
         found = [_read(cohort, participant_id, s, name, unadjusted) for s in sessions or [None]]
         if all(found):
             maps[participant_id] = found
     return {
         participant_id: session_difference(*own) if sessions else own[0]
-        for participant_id, own in maps_at_mean_speed(maps).items()
+        for participant_id, own in maps_at_mean_speed(maps, question.compares).items()
     }
 
 
@@ -35,7 +35,7 @@ def tested_maps(
         }
         maps = {scan: own[0] for scan, own in maps_at_mean_speed(read).items()}
     else:
-        maps = subject_maps(cohort, name, question.settings.sessions, unadjusted)
+        maps = _participant_maps(cohort, name, question, unadjusted)
     return {scan: with_basis(one, basis) for scan, one in maps.items()}
 
 

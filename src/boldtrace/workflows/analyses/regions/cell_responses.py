@@ -46,8 +46,9 @@ def write(
     ]
     seconds = _RESPONSE + round(np.median(np.nan_to_num(np.concatenate(durations))))
 
-    fitted, _ = _fit(data, series, responses.amplitude_model(model))
-    shaped, faults = _fit(data, series, responses.time_course_model(model, seconds))
+    compared = any(question.compares for question in asked)
+    fitted, _ = _fit(data, series, responses.amplitude_model(model), compared)
+    shaped, faults = _fit(data, series, responses.time_course_model(model, seconds), compared)
     cells = _rows({k: responses.amplitudes(one, model, regions) for k, one in fitted.items()})
     courses = _rows(
         {
@@ -86,7 +87,10 @@ def _groups(asked: Sequence[Question]) -> pd.DataFrame:
 
 
 def _fit(
-    data: Mapping[str, Sequence[RunData]], series: Mapping[str, pd.DataFrame], model: TaskModel
+    data: Mapping[str, Sequence[RunData]],
+    series: Mapping[str, pd.DataFrame],
+    model: TaskModel,
+    compared: bool,
 ) -> tuple[dict[_Part, Effects], list[str]]:
     """Each participant's effects, and the causes for which some have none."""
     sessions = sorted({one.run.session or "" for own in data.values() for one in own})
@@ -105,7 +109,7 @@ def _fit(
                 apart[name, label] = [subject_effects(own)]
         except BoldtraceError as error:
             faults.append(error.cause)
-    moved = effects_at_mean_speed(whole) | effects_at_mean_speed(apart)
+    moved = effects_at_mean_speed(whole, compared) | effects_at_mean_speed(apart)
     return {part: effects for part, (effects,) in moved.items()}, list(dict.fromkeys(faults))
 
 

@@ -51,20 +51,22 @@ class RegionEffects:
             if all(parts):
                 fitted[scan] = list(map(self._fit, parts))
         return {
-            scan: region_session_difference(*own) if sessions else own[0]
-            for scan, own in effects_at_mean_speed(fitted).items()
+            scan: self._with_bases(region_session_difference(*own) if sessions else own[0])
+            for scan, own in effects_at_mean_speed(fitted, question.compares).items()
         }
 
     def _fit(self, runs: Sequence[Run]) -> Effects:
         if (key := tuple(run.name for run in runs)) not in self._fitted:
             reading, model = self.models.reading, self.models.model
-            found = _effects(self.cohort.folder, runs, reading, model, self._second)
-            estimates, unadjusted = (
-                {name: with_basis(one, self._bases.get(name)) for name, one in own.items()}
-                for own in (found.estimates, found.unadjusted)
-            )
-            self._fitted[key] = replace(found, estimates=estimates, unadjusted=unadjusted)
+            self._fitted[key] = _effects(self.cohort.folder, runs, reading, model, self._second)
         return self._fitted[key]
+
+    def _with_bases(self, found: Effects) -> Effects:
+        estimates, unadjusted = (
+            {name: with_basis(one, self._bases.get(name)) for name, one in own.items()}
+            for own in (found.estimates, found.unadjusted)
+        )
+        return replace(found, estimates=estimates, unadjusted=unadjusted)
 
 
 def _effects(

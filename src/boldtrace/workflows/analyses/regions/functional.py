@@ -36,7 +36,7 @@ def of_others(
         for name in found.keys() & own.effects.estimates:
             found[name][participant_id] = [own.stat_map(name)]
     for name in contrasts:
-        maps = {key: one for key, (one,) in maps_at_mean_speed(found[name]).items()}
+        maps = {key: one for key, (one,) in maps_at_mean_speed(found[name], compared=False).items()}
         for participant_id in cohort.runs:
             if choosers(maps, participant_id):
                 place, prefix = cohort.folder.subject_maps(participant_id)

@@ -19,6 +19,8 @@ from .target import DETAIL, FOLDS, Target
 
 # As a ratio of scores. A real field map with the wrong sign lowers the score by about 1.15.
 _CLEARLY_BETTER = 1.03
+# Hz. A real brain's field spans 110 at 3 T, and two images of one direction give under 10.
+_FLAT = 20
 _BY_HEADER = Note.info(
     "placed_by_header", "The run is placed by its header, as preprocess.aligned_by_header asks."
 )
@@ -35,6 +37,7 @@ class RunPlacement:
     distortion: Distortion | None = None
     notes: tuple[Note, ...] = ()
     doubts: tuple[Note, ...] = ()
+    distortion_method: str | None = None
 
 
 def place_run(
@@ -57,6 +60,7 @@ def place_run(
     placement = RunPlacement(plain)
     if field is not None and shift is not None:
         placement = _undistort(moving, plain, field, shift, by_header)
+        placement = replace(placement, distortion_method=field.method)
     score = placement.fit.score
     notes = [_BY_HEADER] * by_header + list(placement.notes)
     if not by_header:
@@ -114,7 +118,8 @@ def _undistort(
             )
         )
     # A uniform field only moves the image, and the registration has found that already.
-    typical = np.median(sample_linear(field.hertz.data, in_run, np.linalg.inv(affine)))
+    hertz = sample_linear(field.hertz.data, in_run, np.linalg.inv(affine))
+    low, typical, high = np.percentile(hertz, [1, 50, 99]).tolist()
     distortion = Distortion(Volume(field.hertz.data - typical, affine), shift)
 
     def fit_with(distortion: Distortion) -> Coregistration:
@@ -124,9 +129,16 @@ def _undistort(
         starts = [displaced.descend(FOLDS, plain.matrix).matrix, plain.matrix]
         return refine_at_boundary(displaced, polish(displaced, starts))
 
-    fit = fit_with(distortion)
+    fit, reversed_ = fit_with(distortion), replace(distortion, shift_per_hertz=-shift)
+    if high - low < _FLAT and fit.score < _CLEARLY_BETTER * fit_with(reversed_).score:
+        raise AnalysisError(
+            f"The field map is flat (it spans {high - low:.0f} Hz over the brain), and corrects "
+            "nothing.",
+            "Check that _epi images were really scanned in opposite directions, and a map's "
+            f"units, {SKIP_FIELDMAPS}",
+        )
     if _CLEARLY_BETTER * fit.score < plain.score:
-        opposite = fit_with(replace(distortion, shift_per_hertz=-shift))
+        opposite = fit_with(reversed_)
         scores = (
             f"{fit.score:.2f} with it, {plain.score:.2f} without, {opposite.score:.2f} reversed"
         )

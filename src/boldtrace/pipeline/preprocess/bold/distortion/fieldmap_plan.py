@@ -7,7 +7,7 @@ import numpy as np
 from ....arrays import Array
 from ....bids.fieldmaps import FIELDMAP_KINDS, MAGNITUDES
 from ....bids.layout import BidsImage, Run
-from ....errors import InputError
+from ....errors import BoldtraceError, InputError
 from ....imaging.headers import Header, check_image
 from ....notes import Note
 from ..acquisition import SKIP_FIELDMAPS, positive_number, shift_per_hertz
@@ -51,30 +51,32 @@ class ReversedPair:
 FieldmapPlan = DirectMap | PhaseMaps | ReversedPair
 
 
-def plan_fieldmap(run: Run, bold: Header) -> tuple[FieldmapPlan, tuple[Note, ...]]:
-    """The method for a run that has field maps, and notes; or an error that names what is missing.
+def plan_fieldmaps(run: Run, bold: Header) -> tuple[tuple[FieldmapPlan, ...], tuple[Note, ...]]:
+    """The methods that a run's field maps allow, and notes; or an error that names what is missing.
 
-    Reversed-polarity images come first, then a field map, then phases. One that cannot be used
-    gives way to the next.
+    Reversed-polarity images come first, then a field map, then phases.
     """
+    plans: list[FieldmapPlan] = []
     faults: list[InputError] = []
     for suffixes in FIELDMAP_KINDS:
         if not (scans := [scan for scan in run.fieldmaps if scan.suffix in suffixes]):
             continue
         try:
-            plan = _plan_pair(scans, run, bold) if "epi" in suffixes else _plan_measured(scans, run)
-        except InputError as fault:
-            faults.append(fault)
-            continue
-        return plan, tuple(
-            Note.notice(
-                "fieldmap_passed_over",
-                f"Another field map was passed over. {one.cause}",
-                reason=one.cause,
+            plans.append(
+                _plan_pair(scans, run, bold) if "epi" in suffixes else _plan_measured(scans, run)
             )
-            for one in faults
-        )
-    raise faults[0]
+        except InputError as fault:
+            if not plans:
+                faults.append(fault)
+    if not plans:
+        raise faults[0]
+    return tuple(plans), tuple(map(passed_over, faults))
+
+
+def passed_over(fault: BoldtraceError) -> Note:
+    """The note on a field map that gave way to another."""
+    text = f"Another field map was passed over. {fault.cause}"
+    return Note.notice("fieldmap_passed_over", text, reason=fault.cause)
 
 
 def _plan_pair(scans: list[BidsImage], run: Run, bold: Header) -> ReversedPair:
