@@ -174,21 +174,25 @@ def published() -> None:
     """Bang and Fleming's (2018) regions, whose real series lie in made-up images."""
     study = DATA / "bang-fleming-2018"
     mask = str(study / "code/space-MNI152NLin6Asym_dseg.nii.gz")
-    with tempfile.TemporaryDirectory() as out:
-        boldtrace.run(
-            study,
-            out,
-            analysis=Path(__file__).parents[1] / "docs/examples/bang-fleming-2018.toml",
-            derivatives=study / "derivatives/painted",
-            changes={
-                "regions": {"V5": {"mask": mask, "label": 1}, "pgACC": {"mask": mask, "label": 4}}
-            },
-        )
-        ours = pd.read_csv(Path(out, "group/task-dots_regions.tsv"), sep="\t")
+    regions = {"V5": {"mask": mask, "label": 1}, "pgACC": {"mask": mask, "label": 4}}
+    tables = []
+    for noise in ("white", "auto"):
+        with tempfile.TemporaryDirectory() as out:
+            boldtrace.run(
+                study,
+                out,
+                analysis=Path(__file__).parents[1] / "docs/examples/bang-fleming-2018.toml",
+                derivatives=study / "derivatives/painted",
+                changes={"regions": regions, "glm.noise": noise},
+            )
+            tests = pd.read_csv(Path(out, "group/task-dots_regions.tsv"), sep="\t")
+        tables.append(tests.assign(noise=noise))
+    ours = pd.concat(tables)
     theirs = pd.read_csv(study / "code/published_contrasts.tsv", sep="\t")
     theirs = theirs.rename(columns={"interaction": "coherence:distance"}).set_index("region")
     rows = [
         {
+            "noise": one.noise,
             "region": one.region,
             "effect": one.contrast,
             "t": one.effect / one.standard_error,

@@ -49,7 +49,7 @@ def corrected(scores):
 
 @pytest.fixture
 def no_skew(monkeypatch):
-    monkeypatch.setattr(mixed_refits, "pooled_skewness", lambda *_: np.zeros(MASK.sum()))
+    monkeypatch.setattr(mixed_refits, "pooled_skewness", lambda *_: np.zeros((1, MASK.sum())))
 
 
 def subjects(count):

@@ -7,6 +7,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from boldtrace.pipeline.bids.discovery import find_events
 from boldtrace.pipeline.bids.settings import EventSettings
@@ -57,6 +58,18 @@ def test_the_previous_trial_is_the_persons_own_by_onset_whether_kept_or_not():
     settings = EventSettings(previous={"before": "word"}, keep="word != 'eel'")
     found = trials_from_table(table, settings).table["before"]
     assert list(found.fillna("")) == ["eel", "", "eel", ""]
+
+
+def test_outliers_are_judged_within_each_person_and_misses_stay():
+    seconds = np.array([0.4, 0.5, 0.6, 0.5, 1.5, np.nan])
+    table = pd.DataFrame(
+        {"participant_id": np.repeat(["x", "y"], 6), "response": ([*"ababa", None] * 2)}
+    )
+    table["response_time"] = np.r_[seconds, 3 * seconds]
+    settings = EventSettings(z_scores={"z": "log(response_time)"}, keep="abs(z) < 1.5")
+    found = trials_from_table(table, settings).table["z"]
+    expected = np.delete(stats.zscore(np.log(seconds), ddof=1, nan_policy="omit"), 4)
+    np.testing.assert_allclose(found, np.tile(expected, 2))
 
 
 def test_subsequent_memory_in_ds003789_uses_every_trial(shared_data):

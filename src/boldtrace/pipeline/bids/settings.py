@@ -87,6 +87,12 @@ class EventSettings(Settings):
         description="New columns that hold what a column or an expression was on the run's "
         'previous trial, kept or not: `{ after_error = "correct == 0" }`. The first has no value.',
     )
+    z_scores: dict[str, str] = Field(
+        default={},
+        description="New columns that hold a column or an expression less its mean, over its "
+        "standard deviation, among all of a participant's trials in a run: "
+        '`{ slowness = "log(response_time)" }`. With `keep`, they set outliers apart.',
+    )
     ignore: tuple[str, ...] = Field(
         default=(),
         description="Values of `trial_type` that are not events, such as rest: they stay in the "

@@ -19,7 +19,7 @@ from .events import roles
 from .events.answers import DECLARED, Answers, find_answers
 from .events.joins import join_columns
 from .events.placeholders import placeholder_rows
-from .events.rows import Rows, add_previous, attach_later_rows, drop_repeats
+from .events.rows import Rows, add_previous, add_z_scores, attach_later_rows, drop_repeats
 from .events.spellings import common_spellings
 from .events.strings import string_measures
 from .layout import Run
@@ -166,6 +166,13 @@ def trials_of(
         join_columns(rows, settings, run)
     if settings.previous and len(rows.lines):
         add_previous(rows, settings.previous, _settled(rows, settings, run, [], strict=False))
+    if settings.z_scores and len(rows.lines):
+        settled = _settled(rows, settings, run, [], strict=False)
+        if "response_time" in settled:  # A time of 0 or 999 is no time, and must not move the mean.
+            settled["response_time"] = find_answers(
+                pd.DataFrame(settled), settings.deadline
+            ).seconds
+        add_z_scores(rows, settings.z_scores, settled)
     if settings.keep is not None:
         # Rows that are not kept may hold anything, so this first reading refuses nothing.
         every = replace(rows, columns=_settled(rows, settings, run, [], strict=False))

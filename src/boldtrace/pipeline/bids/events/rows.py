@@ -76,17 +76,39 @@ def add_previous(rows: Rows, previous: Mapping[str, str], settled: Columns) -> N
 
     Trials follow each other within a participant's run, by onset where they have one.
     """
-    table = pd.DataFrame({name: settled[name] for name in _SEQUENCE if name in settled})
-    sequences = table.groupby([name for name in table if name != "onset"], dropna=False).ngroup()
-    order = np.lexsort((settled.get("onset", np.arange(len(table))), sequences.to_numpy()))
-    follows = np.diff(sequences.to_numpy()[order]) == 0
+    runs = _run_numbers(settled)
+    order = np.lexsort((settled.get("onset", np.arange(len(runs))), runs))
+    follows = np.diff(runs[order]) == 0
     for name, expression in previous.items():
-        if find_column(rows.columns, name):
-            cause = f"events.previous would replace the column '{name}'."
-            raise InputError(cause, "Give the new column another name.")
+        _require_new(rows, name, "events.previous")
         values = evaluate(expression, settled)
         rows.columns[name] = np.full(len(values), np.nan, values.dtype)
         rows.columns[name][order[1:][follows]] = values[order[:-1][follows]]
+
+
+def add_z_scores(rows: Rows, z_scores: Mapping[str, str], settled: Columns) -> None:
+    """Add columns of each expression over the `settled` columns, standardised within each run."""
+    runs = _run_numbers(settled)
+    for name, expression in z_scores.items():
+        _require_new(rows, name, "events.z_scores")
+        values = pd.Series(as_numbers(evaluate(expression, settled), expression))
+        by_run = values.groupby(runs)
+        spread = by_run.transform("std").where(lambda one: one > 0, np.inf)
+        rows.columns[name] = ((values - by_run.transform("mean")) / spread).to_numpy()
+
+
+def _run_numbers(settled: Columns) -> Array:
+    """A number for each row, which the rows of one run of one participant share."""
+    table = pd.DataFrame({name: settled[name] for name in _SEQUENCE if name in settled})
+    return (
+        table.groupby([name for name in table if name != "onset"], dropna=False).ngroup().to_numpy()
+    )
+
+
+def _require_new(rows: Rows, name: str, setting: str) -> None:
+    if find_column(rows.columns, name):
+        cause = f"{setting} would replace the column '{name}'."
+        raise InputError(cause, "Give the new column another name.")
 
 
 def attach_later_rows(

@@ -82,7 +82,7 @@ class AnovaRefits:
             own = voxels[first : first + _BLOCK]
             t = self._t(model, self._values(own) * present[:, None, None])
             if allow_for_skew:  # of t along the direction of the estimate
-                t *= skew_factor(abs(t) * np.sqrt(model.tested), self.skewness[own])
+                t *= skew_factor(abs(t) * np.sqrt(model.tested), self.skewness[:, own])
             z[first : first + _BLOCK] = self._z(t)
         return z
 

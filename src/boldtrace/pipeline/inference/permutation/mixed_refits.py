@@ -77,7 +77,7 @@ class MixedRefits:
         matrix = self.matrix if without is None else without_subject(self.matrix, without)
         fit = self.screen.sample.fit(matrix, voxels, self.design.groups)
         if allow_for_skew:
-            fit[0] *= skew_factor(fit[0] / np.sqrt(fit[1]), self.skewness[voxels])
+            fit[0] *= skew_factor(fit[0] / np.sqrt(fit[1]), self.skewness[:, voxels])
         return self._z(fit)
 
     def _scores(self) -> Array:

@@ -4,6 +4,8 @@ Effects with a long upper tail give t a long lower one: a sample that misses the
 both a low mean and a small spread. Hall's (1992) transformation removes that from t, given the
 skewness. One voxel's skewness is too noisy for it, so skewness is averaged over a neighbourhood.
 What noise remains would cost power, so the average is shrunk by the share of it that is noise.
+Skew may turn its sign within a wide neighbourhood, so narrower ones are tried too, and the most
+cautious counts.
 
 The transformation is used only where it brings t towards zero, and only on the data. So a test that
 is exact for symmetric errors stays valid for them. Used on the permutations too, it gave a
@@ -18,15 +20,15 @@ from numpy.typing import ArrayLike
 
 from ...arrays import Array
 
-# About twice the smoothness of usual maps. Of 12 to 20 mm, it did best in simulations.
-POOLING_FWHM = 16.0  # mm
+# mm: about twice, once and half the smoothness of usual maps.
+POOLING_FWHMS = (16.0, 8.0, 4.0)
 _BLOCK_SIZE = 4.0  # mm: finer voxels are summed in blocks first, which saves time
 _FOLDS = 8  # sets of subjects, whose disagreement measures the noise in the skewness
 _CENTRED = 6 / 15  # the variance of normal values' third moment about their own mean, and about 0
 
 
 def pooled_skewness(scores: Array, direction: Array, mask: Array, voxel_size: ArrayLike) -> Array:
-    """The skewness of each voxel's estimate along `direction`, a unit vector [column, voxel].
+    """The skewness [width, voxel] of estimates along `direction`, a unit vector [column, voxel].
 
     `scores` [column, subject, voxel] are each subject's part in the error of the estimate, scaled
     so that their sums of squares and products are the identity. `voxel_size` is in mm.
@@ -37,14 +39,15 @@ def pooled_skewness(scores: Array, direction: Array, mask: Array, voxel_size: Ar
     steps = np.maximum(_BLOCK_SIZE // sizes, 1).astype(int)
     shape = tuple(-(-np.array(mask.shape) // steps))
     blocks = np.ravel_multi_index(tuple((np.argwhere(mask) // steps).T), shape)
-    sigma = POOLING_FWHM / np.sqrt(8 * np.log(2)) / (sizes * steps)
+    sigmas = [fwhm / np.sqrt(8 * np.log(2)) / (sizes * steps) for fwhm in POOLING_FWHMS]
 
     def smoothed(values: Array) -> Array:
         sums = np.bincount(blocks, values, math.prod(shape)).reshape(shape)
-        return gaussian_filter(sums, sigma, mode="constant", truncate=3).ravel()[blocks]
+        widths = [gaussian_filter(sums, sigma, mode="constant", truncate=3) for sigma in sigmas]
+        return np.reshape(widths, (len(sigmas), -1)).astype(np.float32).take(blocks, axis=1)
 
     folds = min(_FOLDS, scores.shape[1])
-    parts = np.zeros((folds, scores.shape[2]))
+    parts = np.zeros((folds, len(sigmas), scores.shape[2]), np.float32)
     for axes in itertools.combinations_with_replacement(range(len(scores)), 3):
         orders = 6 // math.prod(map(math.factorial, np.bincount(axes)))
         weight = orders * direction[list(axes)].prod(axis=0)
@@ -53,12 +56,12 @@ def pooled_skewness(scores: Array, direction: Array, mask: Array, voxel_size: Ar
             part += weight * smoothed(third)
     skewness, noise = parts.sum(axis=0), _CENTRED * folds * parts.var(axis=0, ddof=1)
     kept = np.maximum(1 - noise / np.maximum(skewness**2, 1e-30), 0)
-    return kept * skewness / smoothed(np.ones(len(skewness)))
+    return kept * skewness / smoothed(np.ones(len(blocks)))
 
 
 def skew_factor(t: Array, skewness: Array) -> Array:
-    """What Hall's transformation multiplies t by, given its numerator's skewness; at most 1."""
+    """What Hall's transformation multiplies t by, given its numerator's `pooled_skewness`; at most 1."""
     bend = t * skewness / 3
     with np.errstate(divide="ignore", invalid="ignore"):
         factor = 1 + bend + bend**2 / 3 + skewness / (6 * t)
-    return np.where(bend < 0, factor.clip(0, 1), 1)
+    return np.where(bend < 0, factor.clip(0, 1), 1).min(axis=0)

@@ -74,6 +74,7 @@ def first_level_methods(results: Results) -> Iterator[Prose]:
                 "To separate the intensity of activity from time on task, the model included a "
                 "regressor lasting each trial's response time, relative to the mean "
                 f"(Mumford et al. 2024), with its first three temporal derivatives{common}. "
+                "Its slope could differ between conditions. "
                 "Results are adjusted in this way unless stated otherwise, and group effects are "
                 "those at the mean of the participants' mean response times.",
                 "mumford2024",
