@@ -4,7 +4,7 @@ Effects with a long upper tail give t a long lower one: a sample that misses the
 both a low mean and a small spread. Hall's (1992) transformation removes that from t, given the
 skewness. One voxel's skewness is too noisy for it, so skewness is averaged over a neighbourhood.
 What noise remains would cost power, so the average is shrunk by the share of it that is noise.
-Skew may turn its sign within a wide neighbourhood, so narrower ones are tried too, and the most
+Skew may turn its sign within a wide neighbourhood, so a narrower one is tried too, and the more
 cautious counts.
 
 The transformation is used only where it brings t towards zero, and only on the data. So a test that
@@ -20,8 +20,8 @@ from numpy.typing import ArrayLike
 
 from ...arrays import Array
 
-# mm: about twice, once and half the smoothness of usual maps.
-POOLING_FWHMS = (16.0, 8.0, 4.0)
+# mm: about twice the smoothness of usual maps, and once. Narrower still costs single voxels power.
+POOLING_FWHMS = (16.0, 8.0)
 _BLOCK_SIZE = 4.0  # mm: finer voxels are summed in blocks first, which saves time
 _FOLDS = 8  # sets of subjects, whose disagreement measures the noise in the skewness
 _CENTRED = 6 / 15  # the variance of normal values' third moment about their own mean, and about 0
@@ -60,7 +60,7 @@ def pooled_skewness(scores: Array, direction: Array, mask: Array, voxel_size: Ar
 
 
 def skew_factor(t: Array, skewness: Array) -> Array:
-    """What Hall's transformation multiplies t by, given its numerator's `pooled_skewness`; at most 1."""
+    """What Hall's transformation multiplies t by, given the `pooled_skewness`; at most 1."""
     bend = t * skewness / 3
     with np.errstate(divide="ignore", invalid="ignore"):
         factor = 1 + bend + bend**2 / 3 + skewness / (6 * t)
