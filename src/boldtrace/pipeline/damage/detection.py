@@ -106,7 +106,9 @@ def _gain_faults(values: Array, rows: Array, typical: Array, moved: Array) -> Ar
         return np.zeros(len(rows), bool)
     gains = np.median(values[:, some] / typical[some], axis=1, keepdims=True)
     gains[rows] -= ndimage.median_filter(gains[rows], (_GAIN_WINDOW, 1), mode="mirror")
-    whole, least = sparse.csr_array([[1.0]]), np.array([_LEAST_GAIN_STEP])
+    # In a small slab the task may move most voxels, but it does so again and again.
+    usual = np.quantile(abs(np.diff(gains[rows], axis=0)), 0.8, axis=0)
+    whole, least = sparse.csr_array([[1.0]]), np.maximum(_TIMES_USUAL * usual, _LEAST_GAIN_STEP)
     return _faults(gains, rows, whole, np.zeros(1), least, moved)
 
 

@@ -38,7 +38,7 @@ def pooled_skewness(scores: Array, direction: Array, mask: Array, voxel_size: Ar
     sizes = np.broadcast_to(voxel_size, 3)
     steps = np.maximum(_BLOCK_SIZE // sizes, 1).astype(int)
     shape = tuple(-(-np.array(mask.shape) // steps))
-    blocks = np.ravel_multi_index(tuple((np.argwhere(mask) // steps).T), shape)
+    blocks = np.asarray(np.ravel_multi_index(tuple((np.argwhere(mask) // steps).T), shape))
     sigmas = [fwhm / np.sqrt(8 * np.log(2)) / (sizes * steps) for fwhm in POOLING_FWHMS]
 
     def smoothed(values: Array) -> Array:
