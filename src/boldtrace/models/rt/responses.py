@@ -46,12 +46,11 @@ def learn_coding(
 
     `answers` are a model's own names for its lower and upper response.
     """
-    correct = {_word(stimulus): _word(answer) for stimulus, answer in settings.correct.items()}
+    correct = right_responses(settings)
     upper = None if settings.upper is None else _word(settings.upper)
-    _check_units(table, settings)
+    check_units(table, settings)
     found = find_answers(table, settings.deadline, correct)
-    timed = (found.seconds > 0) & ~found.uncalled & ~found.missed
-    stimuli = _distinct(words_of(table, "stimulus")[timed if timed.any() else slice(None)])
+    stimuli = _answered_stimuli(table, found)
     given = _responses(table, found, set(correct.values() or stimuli))
     if not correct and set(given) <= set(stimuli) and len(stimuli) == 2:
         correct = {stimulus: stimulus for stimulus in stimuli}
@@ -74,14 +73,35 @@ def learn_coding(
         "scored": scored,
         "correct": correct,
         "stimuli": stimuli if len(stimuli) <= _MOST_STIMULI else [],
+    }
+    coding = with_timing(coding, table, settings)
+    return coding | {"notes": _notes(coding, settings, answers is not None) + timing_notes(coding)}
+
+
+def right_responses(settings: BehaviourSettings) -> dict[str, str]:
+    """`behaviour.correct`, spelled as the table's labels are read."""
+    return {_word(stimulus): _word(answer) for stimulus, answer in settings.correct.items()}
+
+
+def few_stimuli(table: pd.DataFrame, settings: BehaviourSettings) -> list[str]:
+    """The stimuli that anybody answered; none if they are so many that they must be items."""
+    found = find_answers(table, settings.deadline, right_responses(settings))
+    return stimuli if len(stimuli := _answered_stimuli(table, found)) <= _MOST_STIMULI else []
+
+
+def with_timing(
+    coding: dict[str, Any], table: pd.DataFrame, settings: BehaviourSettings
+) -> dict[str, Any]:
+    """A coding of the responses, with that of lapses, misses and trims."""
+    coding = coding | {
         "lapse": settings.lapse,
         "deadline": settings.deadline,
         "fastest": settings.fastest,
         "slowest": _slowest_kept(settings),
         "truncated": settings.truncate and bool(settings.fastest or settings.slowest),
     }
-    coding |= _time_limits(table, _answers(table, coding), settings, coding["slowest"] is not None)
-    return coding | {"notes": _notes(coding, settings, answers is not None)}
+    trimmed = coding["slowest"] is not None
+    return coding | _time_limits(table, _answers(table, coding), settings, trimmed)
 
 
 def code_design(table: pd.DataFrame, coding: Mapping[str, Any]) -> Coded:
@@ -175,6 +195,11 @@ def _distinct(words: Array) -> list[str]:
     return sorted(word for word in pd.unique(words) if isinstance(word, str))
 
 
+def _answered_stimuli(table: pd.DataFrame, found: Answers) -> list[str]:
+    timed = (found.seconds > 0) & ~found.uncalled & ~found.missed
+    return _distinct(words_of(table, "stimulus")[timed if timed.any() else slice(None)])
+
+
 def _right_answers(table: pd.DataFrame, coding: Mapping[str, Any]) -> Array:
     return relabel(words_of(table, "stimulus"), lambda word: coding["correct"].get(word, np.nan))
 
@@ -201,7 +226,7 @@ def _responses(table: pd.DataFrame, found: Answers, expected: set[str]) -> list[
             return given
         raise InputError(
             f"No response '{({*named} - {*given}).pop()}' has a time, as in a go/no-go task.",
-            "These models need both responses timed. If it marks a miss, list it in "
+            "For such a task, use the model ddm-go-no-go. If it marks a miss, list it in "
             "events.missing.",
         )
     if len(given) > 2 and len(expected) == 2 and expected <= set(given):
@@ -213,7 +238,7 @@ def _responses(table: pd.DataFrame, found: Answers, expected: set[str]) -> list[
         raise InputError(
             f"There are {len(given)} responses ({', '.join(given[:6])}), and the model takes two.",
             'Merge them with events.codes, where "n/a" stands for no response, or '
-            "leave trials out with events.keep.",
+            "leave trials out with events.keep. The models lba and racing-diffusion take more.",
         )
     return given
 
@@ -250,7 +275,8 @@ def _slowest_kept(settings: BehaviourSettings) -> float | None:
     return slowest
 
 
-def _check_units(table: pd.DataFrame, settings: BehaviourSettings) -> None:
+def check_units(table: pd.DataFrame, settings: BehaviourSettings) -> None:
+    """Refuse response times, or a deadline, that cannot be seconds."""
     if settings.deadline and settings.deadline > NO_TIME:
         cause = f"The deadline, {settings.deadline:g}, looks like milliseconds."
         raise InputError(cause, "Give it in seconds.")
@@ -301,7 +327,7 @@ def _time_limits(
 
 
 def _notes(coding: Mapping[str, Any], settings: BehaviourSettings, named: bool) -> list[Note]:
-    lower, upper, deadline = coding["lower"], coding["upper"], coding["deadline"]
+    lower, upper = coding["lower"], coding["upper"]
     notes = [
         Note.info(
             "boundaries",
@@ -327,6 +353,12 @@ def _notes(coding: Mapping[str, Any], settings: BehaviourSettings, named: bool) 
                 upper=upper,
             )
         )
+    return notes
+
+
+def timing_notes(coding: Mapping[str, Any]) -> list[Note]:
+    """How trims and misses are treated."""
+    notes, deadline = list[Note](), coding["deadline"]
     if coding["truncated"]:
         ends = (("from", coding["fastest"]), ("up to", coding["slowest"]))
         span = " ".join(f"{word} {limit:g} s" for word, limit in ends if limit)

@@ -173,20 +173,20 @@ class PassageModel(ResponseTimeModel):
         return self._evaluate(_decision_time, values, data)
 
     def mean_response_time(self, values: Columns, data: Columns) -> Array:
-        """The mean over both responses, among those given by the deadline. Lapses are left out."""
+        """The mean over the responses, among those given by the deadline. Lapses are left out."""
         n_rows = len(values["non_decision"])
         limit = np.minimum(censor_times(data, self.coding, n_rows), NEVER)
         unjittered = {**values, "non_decision_range": np.zeros(n_rows)}
-        lower, upper = (
+        parts = [
             self._evaluate(
                 _mass_and_moment,
                 unjittered,
                 {**data, "outcome": np.full(n_rows, outcome), "response_time": limit},
                 either_bound=True,
             )
-            for outcome in (0, 1)
-        )
-        mass, moment = (lower + upper).T
+            for outcome in self.decisions()
+        ]
+        mass, moment = np.sum(parts, axis=0).T
         mean = np.divide(moment, mass, out=np.full(n_rows, np.nan), where=mass > 0)
         return values["non_decision"] + mean
 
@@ -202,6 +202,10 @@ class PassageModel(ResponseTimeModel):
         total = above + below
         score = np.divide(above - below, step * total, out=np.zeros(len(total)), where=total > 0)
         return values[name] + spread**2 * score
+
+    def decisions(self) -> range:
+        """The outcomes of `choice_passage` that have a response time."""
+        return range(2)
 
     def choice_passage(self, cells: Columns, longest: float) -> Passage:
         """`passage` with only the two responses as outcomes, for a model that has more."""

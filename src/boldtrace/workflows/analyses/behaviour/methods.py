@@ -29,6 +29,14 @@ MODEL_NAMES: dict[str, Prose] = {
         "a diffusion driven by values that the delta rule learns (Pedersen et al. 2017)",
         "pedersen2017",
     ),
+    "ddm-go-no-go": Cited(
+        "the diffusion model with an unseen bound for withholding (Gomez et al. 2007)", "gomez2007"
+    ),
+    "lba": Cited("the linear ballistic accumulator (Brown and Heathcote 2008)", "brown2008"),
+    "racing-diffusion": Cited("the racing diffusion model (Tillman et al. 2020)", "tillman2020"),
+    "logit": "a logistic model of choice",
+    "prospect": Cited("prospect theory (Kahneman and Tversky 1979)", "kahneman1979"),
+    "discounting": "a model of delay discounting with a logistic choice",
     "evsd": "the equal-variance signal detection model",
     "uvsd": "the unequal-variance signal detection model",
     "dpsd": "the dual-process signal detection model",

@@ -67,9 +67,10 @@ def _distributions(conditions: Sequence[Condition], file: Path) -> Markup:
 def _mirrored(axes: Axes, condition: Condition, edges: Array) -> None:
     """The upper response above the axis, and the lower below it."""
     lower, *upper = condition.outcomes
+    rest = upper[0] if len(upper) == 1 else "old" if lower == "new" else "the others"
     sides = (
         (-1, lower, condition.outcome == 0, condition.predicted[0]),
-        (1, upper[0] if len(upper) == 1 else "old", condition.outcome > 0, condition.predicted[1:]),
+        (1, rest, condition.outcome > 0, condition.predicted[1:]),
     )
     times = condition.times
     for colour, (sign, name, chosen, curves) in zip(COLOURS, sides, strict=False):
