@@ -15,7 +15,8 @@ from boldtrace.pipeline.bids.trials import read_trials, trials_from_table
 from boldtrace.pipeline.errors import InputError
 from boldtrace.pipeline.glm.design.joint import JointDesign
 from boldtrace.pipeline.glm.design.matrix import build_design
-from boldtrace.pipeline.glm.model import Scan
+from boldtrace.pipeline.glm.model import Scan, TaskModel
+from boldtrace.pipeline.glm.settings import FactorSettings
 from boldtrace.pipeline.outputs import write_text
 from boldtrace.pipeline.tables import read_table
 from boldtrace.workflows.analyses.first_level.task_models import condition_model
@@ -58,6 +59,21 @@ def test_the_previous_trial_is_the_persons_own_by_onset_whether_kept_or_not():
     settings = EventSettings(previous={"before": "word"}, keep="word != 'eel'")
     found = trials_from_table(table, settings).table["before"]
     assert list(found.fillna("")) == ["eel", "", "eel", ""]
+
+
+def test_a_join_names_the_participant_who_lacks_the_other_task(tmp_path):
+    study = SmallStudy(tmp_path, 1, 1)
+    (run,) = find_events(study.raw, "x").runs
+    join = {"table": "task-later", "on": ["trial_type"], "columns": {"then": "response"}}
+    with pytest.raises(InputError, match="no events of task-later for sub-1"):
+        read_trials(run, EventSettings(join=[join]), {})
+
+
+def test_trials_outside_a_factors_levels_are_counted():
+    table = pd.DataFrame({"onset": np.arange(12) * 9, "duration": 1, "load": [1, 2, 3] * 4})
+    model = TaskModel(factors={"load": FactorSettings(column="load", levels=(1, 2))})
+    (note,) = build_design(trials_from_table(table), Scan(60, 2), model).notes
+    assert (note.code, note.values["count"]) == ("trials_outside_factor", 4)
 
 
 def test_outliers_are_judged_within_each_person_and_misses_stay():

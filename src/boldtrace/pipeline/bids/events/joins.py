@@ -51,7 +51,11 @@ def _files(join: Join, run: Run | None) -> list[Path]:
         cause = f"events.join names {join.table}, but these trials are not from a BIDS study."
         raise InputError(cause, "Give the path of a file as its table.")
     own = [folder for folder in run.events.parents if folder.name == run.participant_id]
-    study = find_events((own or [run.events])[0].parent, join.task, [run.participant_id])
+    try:
+        study = find_events((own or [run.events])[0].parent, join.task, [run.participant_id])
+    except InputError as error:
+        cause = f"events.join finds no events of {join.table} for {run.participant_id}."
+        raise InputError(cause, error.remedy, error.file) from None
     if study.problems:
         raise study.problems[0].error
     return list(dict.fromkeys(one.events for one in study.runs if one.events))

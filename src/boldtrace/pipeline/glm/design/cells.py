@@ -124,6 +124,9 @@ def sort_into_cells(
             raise InputError(f"The factor '{name}' has no levels.", "List them in `levels`.")
         labels = level_labels(table, factor.column)[rows]
         levels[name] = _by_level(labels, factor.levels, counted)
+        if count := int((counted & ~np.any(list(levels[name].values()), axis=0)).sum()):
+            text = f"{count} trials have no level of the factor '{name}', and are modelled apart."
+            notes.append(Note.info("trials_outside_factor", text, factor=name, count=count))
     groups += [(f"{name}={key}", own) for name in levels for key, own in levels[name].items()]
     index, keys = _combinations(groups, len(rows))
     return Cells(
