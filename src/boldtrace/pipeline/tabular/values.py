@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from os import PathLike
 from typing import Any
 
@@ -194,6 +194,7 @@ def unescaped(text: str) -> str:
     return text[1:] if text[:1] == "'" and escaped(text[1:]) == text else text
 
 
+@lru_cache(maxsize=4096)
 def _folded(name: str) -> str:
     return "_".join(name.casefold().replace("-", "_").split())
 

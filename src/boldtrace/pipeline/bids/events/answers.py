@@ -241,9 +241,12 @@ def _lost_times(
 
 
 def _groups(table: pd.DataFrame, *columns: str) -> Array:
-    if present := [name for name in columns if name in table]:
-        return table.groupby(present, dropna=False, sort=False).ngroup().to_numpy()
-    return np.zeros(len(table), int)
+    """A number for each row, shared by rows that agree in those of the columns that are there."""
+    groups = np.zeros(len(table), int)
+    for name in (name for name in columns if name in table):
+        codes, distinct = pd.factorize(np.asarray(table[name]), use_na_sentinel=False)
+        groups = pd.factorize(groups * len(distinct) + codes)[0]
+    return groups
 
 
 def _uncalled(

@@ -15,17 +15,24 @@ _BEFORE_SIDECARS = 6  # fMRIPrep before 1.4 wrote this many, all of the combined
 _COSINE = re.compile(r"cosine_?(\d+)")
 
 
+class _Masks(dict[str, str]):
+    """pandas copies a table's `attrs` at every look at a column. Nothing changes these."""
+
+    def __deepcopy__(self, _: object) -> "_Masks":
+        return self
+
+
 def read_confounds(path: Path) -> pd.DataFrame:
     """A confounds table. `attrs["masks"]` has each aCompCor column's mask, from its sidecar."""
     table = read_table(path)
     sidecar = path.with_name(path.name.removesuffix(".gz")).with_suffix(".json")
     if (names := _anatomical(table)) and sidecar.is_file():
         entries = read_sidecar(sidecar)
-        table.attrs["masks"] = {
-            name: str(entry["Mask"])
+        table.attrs["masks"] = _Masks(
+            (name, str(entry["Mask"]))
             for name in names
             if isinstance(entry := entries.get(name), dict) and "Mask" in entry
-        }
+        )
     return table
 
 
