@@ -13,6 +13,7 @@ SCRIPTS = (
     "connectivity",
     "response_times",
     "fitting",
+    "posterior",
     "ratings",
     "link",
     "workflow",

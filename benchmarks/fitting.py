@@ -1,6 +1,6 @@
 """The fitting engine on simulated data with known truth, and its whole commands.
 
-python benchmarks/fitting.py [starns] [coverage] [pooling] [commands]
+python benchmarks/fitting.py [starns] [coverage] [commands]
 """
 
 import subprocess
@@ -14,8 +14,6 @@ from timing import DATA, measure, print_table
 
 from boldtrace.models.fitting import fit
 from boldtrace.models.predictions import parameter_values, simulate
-from boldtrace.models.results import term_names
-from boldtrace.models.rt.dual_system import STUDY_VALUES
 
 ITEMS, BIASES = "instruction:frequency:C(presentations)", "instruction:C(target_proportion)"
 UNEQUAL = (
@@ -105,42 +103,13 @@ def coverage_once(seed: int, subjects: int = 200, size: int = 500) -> None:
     print_table(f"Coverage (and share flagged): {subjects} simulated subjects of {size}", rows)
 
 
-def pooling(studies: int = 20, subjects: int = 10) -> None:
-    """Subjects differ with an SD of 10% of each value."""
-    pairs = pd.read_csv(DATA / "papers/sinha2015_permutations.tsv", sep="\t")
-    different = pairs.loc[pairs.index.repeat(pairs.pairs.round())].assign(stimulus="different")
-    same = pd.DataFrame({"stimulus": "same", "left_matching_sequence": 4, "displacement": [0] * 84})
-    own = pd.concat([different[same.columns], same])
-    design = pd.concat(own.assign(participant_id=subject) for subject in range(subjects))
-    centre, errors, covered = pd.Series(STUDY_VALUES), {False: [], True: []}, []
-    for study in range(studies):
-        noise = np.random.default_rng(study).normal(1, 0.1, (subjects, len(centre)))
-        truth = pd.DataFrame(noise, columns=centre.index) * centre
-        values = {name: np.repeat(column.to_numpy(), len(own)) for name, column in truth.items()}
-        trials = simulate(design, "dual-system", values, seed=study, deadline=3)
-        for pool, found in errors.items():
-            fitted = fit(trials, "dual-system", deadline=3, pool=pool)
-            found.append(fitted.estimates().reset_index(drop=True) - truth)
-        group = fitted.group.set_index(term_names(fitted.group)).loc[centre.index]
-        covered.append(centre.between(group.ci_low, group.ci_high))
-    alone, pooled = ((pd.concat(found) ** 2).mean() ** 0.5 for found in errors.values())
-    rows = [
-        {"parameter": name, "RMSE alone": alone[name], "RMSE pooled": pooled[name]}
-        | {"group interval covers": f"{pd.concat(covered)[name].mean():.0%}"}
-        for name in centre.index
-    ]
-    print_table(f"dual-system: {studies} simulated studies of {subjects} x {len(own)} trials", rows)
-
-
 def commands() -> None:
     rows = []
     with TemporaryDirectory() as name:
         folder = Path(name)
         starns_trials()[0].to_csv(folder / "starns.tsv", sep="\t", index=False)
         starns = [folder / "starns.tsv", *(word for each in UNEQUAL for word in ("--param", each))]
-        cavanagh = [DATA / "cavanagh-theta/trials.tsv", "--column", "stimulus=stim", "--pool"]
         for work, words in {
-            "cavanagh-theta, pooled": cavanagh,
             "Starns's 66 parameters, likelihood": starns,
             "Starns's 66 parameters, chi-square": [*starns, "--set", "behaviour.method=chi-square"],
         }.items():
@@ -153,6 +122,6 @@ def commands() -> None:
 
 
 if __name__ == "__main__":
-    for part in (starns, coverage, pooling, commands):
+    for part in (starns, coverage, commands):
         if part.__name__ in (sys.argv[1:] or [part.__name__]):
             part()

@@ -1,4 +1,4 @@
-"""Comparing fits of the same data by information criteria."""
+"""Comparing fits of the same data by information criteria, or by leaving subjects out."""
 
 import hashlib
 from collections.abc import Sequence
@@ -17,19 +17,49 @@ CRITERIA = ("aic", "aicc", "bic")
 
 
 def compare(fits: Sequence[Fit]) -> pd.DataFrame:
-    """Compare fits of the same trials by AIC, AICc and BIC, with a row for each model.
+    """Compare fits of the same trials, with a row for each model.
 
-    The criteria are summed over subjects. `weight_<criterion>` is the mean over subjects of the
-    Akaike (or Schwarz) weight, and `wins_<criterion>` counts the subjects whom the model fits best.
+    Pooled fits are compared by `elpd`, the log density of each subject's data given the others',
+    summed over subjects. `elpd_difference` is from the best, with the standard error `elpd_se`.
+
+    Own fits are compared by AIC, AICc and BIC, summed over subjects. `weight_<criterion>` is the
+    mean over subjects of the Akaike (or Schwarz) weight, and `wins_<criterion>` counts
+    the subjects whom the model fits best.
     Only models with the same number in the column `data` can be compared: the others are
-    likelihoods of other data.
+    likelihoods of other data, or are pooled where these are not.
     """
     each = compare_subjects(fits)
     groups: Any = each.groupby([*fits[0].by, "data", "model"], sort=False)
     sums = groups[["log_likelihood", "n_parameters", *CRITERIA]].sum(skipna=False)
     weights = groups[[f"weight_{name}" for name in CRITERIA]].mean()
     wins = groups[[f"wins_{name}" for name in CRITERIA]].sum()
-    return pd.DataFrame({"n": groups.size()}).join([sums, weights, wins]).reset_index()
+    table = pd.DataFrame({"n": groups.size()}).join([sums, weights, wins]).reset_index()
+    if "elpd" not in each:
+        return table
+    by_criteria = [
+        name for name in table if name.removeprefix("weight_").removeprefix("wins_") in CRITERIA
+    ]
+    table.loc[table["model"].isin([fit.label for fit in fits if fit.sampled]), by_criteria] = np.nan
+    table = table.dropna(axis=1, how="all") if len(table) else table
+    return table.join(
+        _elpd_differences(each, [*fits[0].by, "data"]), [*fits[0].by, "data", "model"]
+    )
+
+
+def _elpd_differences(each: pd.DataFrame, rivals: list[str]) -> pd.DataFrame:
+    def by(column: Any, *more: str) -> Any:
+        return column.groupby([each[key] for key in (*rivals, *more)], sort=False)
+
+    totals = by(each["elpd"], "model").transform("sum", min_count=1)
+    best = each["elpd"].where(totals == by(totals).transform("max"))
+    behind = by(each["elpd"] - by(best, "participant_id").transform("max"), "model")
+    return pd.DataFrame(
+        {
+            "elpd": by(each["elpd"], "model").sum(min_count=1),
+            "elpd_difference": behind.sum(min_count=1),
+            "elpd_se": behind.std() * np.sqrt(behind.count()),
+        }
+    )
 
 
 def compare_subjects(fits: Sequence[Fit]) -> pd.DataFrame:
@@ -41,7 +71,7 @@ def compare_subjects(fits: Sequence[Fit]) -> pd.DataFrame:
         raise InputError("Two fits have the same label.", "Give each its own with `label=`.")
     if len({tuple(fit.by) for fit in fits}) > 1:
         raise InputError("The fits are split by different columns.", "Fit them with one `by`.")
-    kinds = [tuple(mark for part in fit.parts for mark in part.fingerprints) for fit in fits]
+    kinds = [(fit.sampled, *(m for part in fit.parts for m in part.fingerprints)) for fit in fits]
     numbers = {kind: number for number, kind in enumerate(dict.fromkeys(kinds), 1)}
     tables = [fit.fits.assign(data=numbers[kind]) for fit, kind in zip(fits, kinds, strict=True)]
     each = pd.concat(tables, ignore_index=True)

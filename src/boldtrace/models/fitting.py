@@ -13,25 +13,29 @@ import pandas as pd
 from ..pipeline.arrays import Array
 from ..pipeline.errors import InputError
 from ..pipeline.notes import Note
-from .comparison import fingerprints
+from .comparison import CRITERIA, fingerprints
 from .engine.batch import FitProblem
 from .engine.bootstrap import resample_fits
 from .engine.coordinates import choose_coordinates
 from .engine.derived import derived_table
-from .engine.hierarchy import FEWEST_SUBJECTS, pool
 from .engine.objectives import choose_objective
 from .engine.optimiser import Optima, impossible_data, maximise
 from .engine.planning import ByLevel, FitPlan, plan_fits
+from .engine.posterior.hierarchy import FEWEST_SUBJECTS
+from .engine.posterior.pooling import pool
 from .engine.progress import Progress
 from .engine.simpler_fits import best_of, fit_simpler, widen
 from .engine.starts import choose_starts
 from .engine.uncertainty import NOT_CONVERGED, Estimates, measure_information, own_estimates
 from .model import Columns
 from .notes import describe_fit
+from .pooling_notes import describe_pooling
 from .results import TABLES, Fit, Part
 from .rt.conventions import CONVERTIBLE, convert
 from .settings import BehaviourSettings, changed
 from .summaries import fits_table, group_table, parameters_table
+
+_DRAWS_FOR_INTERVALS = 1000
 
 
 @dataclass(frozen=True)
@@ -103,19 +107,23 @@ def _fit_part(
     starts = choose_starts(by_trial, settings.starts or model.starts, seed)
     fitting, resampling = progress.split(5, settings.bootstrap)
     if settings.pool and len(problem) >= FEWEST_SUBJECTS:
-        found, estimates, population = pool(problem, starts, threads, fitting)
+        pooled = pool(level, problem, starts, settings, seed, threads, fitting)
+        found, estimates = pooled.found, pooled.estimates
     else:
-        (found, estimates), population = _fit_alone(problem, starts, threads, fitting), None
+        (found, estimates), pooled = _fit_alone(problem, starts, threads, fitting), None
     impossible = np.isinf(found.values)
     fits = fits_table(problem, found, trials.participants)
+    if pooled:
+        # Counting parameters makes no sense where they are drawn towards each other.
+        fits = fits.assign(**dict.fromkeys(CRITERIA, np.nan), elpd=pooled.elpd)
     estimates = replace(
         estimates,
         coefficients=np.where(impossible[:, None], np.nan, estimates.coefficients),
         flags=np.where(fits[["converged"]].to_numpy(), estimates.flags, NOT_CONVERGED),
     )
-    marks = fingerprints(by_trial, problem)
-    part = Part(level.labels, specification, trials.participants, estimates, marks)
-    resamples = None
+    marks, posterior = fingerprints(by_trial, problem), pooled and pooled.posterior
+    part = Part(level.labels, specification, trials.participants, estimates, marks, posterior)
+    resamples = posterior and posterior.own_draws(_DRAWS_FOR_INTERVALS)
     if settings.bootstrap:
         resamples = resample_fits(by_trial, found, settings.bootstrap, seed, threads, resampling)
 
@@ -126,13 +134,14 @@ def _fit_part(
     tables = {
         "fits": fits,
         "parameters": parameters_table(part, resamples),
-        "group": group_table(part, population),
+        "group": group_table(part),
         "measures": derived_table(model.measures, part, trials, table, resamples),
         "converted": derived_table(converted, part, trials, table, resamples),
     }
-    notes = describe_fit(part, by_trial, found, population, resamples, settings, table)
+    notes = describe_fit(part, by_trial, found, resamples, settings, table)
+    notes += describe_pooling(part, pooled, settings)
     progress.reach(1)
-    return _Piece(part, tables, notes, population is not None)
+    return _Piece(part, tables, notes, pooled is not None)
 
 
 def _fit_alone(

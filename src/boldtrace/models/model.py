@@ -43,6 +43,10 @@ class Parameter:
     ordered_group: str | None = None
     #: Changing it from one row to the next costs little, so rows are sorted by it last.
     cheap: bool = False
+    #: In a pooled fit everyone has the same value, unless `behaviour.shared` says otherwise.
+    shared: bool = False
+    #: The prior SD of its mean in a pooled fit, about `default`. None for ten times `scale`.
+    prior_sd: float | None = None
 
 
 @dataclass(frozen=True)

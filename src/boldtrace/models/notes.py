@@ -9,7 +9,6 @@ from ..pipeline.arrays import Array
 from ..pipeline.notes import Note, as_notes
 from ..pipeline.wording import counted, name_some
 from .engine.batch import FitProblem
-from .engine.hierarchy import FEWEST_SUBJECTS, Population
 from .engine.optimiser import Optima
 from .engine.uncertainty import NO_DATA, NOT_CONVERGED, NOT_IDENTIFIED, ON_LIMIT
 from .results import Part
@@ -33,7 +32,6 @@ def describe_fit(
     part: Part,
     trials: FitProblem,
     found: Optima,
-    population: Population | None,
     resamples: Array | None,
     settings: BehaviourSettings,
     table: pd.DataFrame,
@@ -73,8 +71,9 @@ def describe_fit(
                 participants=lost,
             )
         )
-    notes += _flag_notes(part) + _group_notes(part, population)
-    notes += _method_notes(population, resamples, settings)
+    notes += _flag_notes(part) + _group_notes(part)
+    if settings.bootstrap and resamples is not None:
+        notes.append(_bootstrap_note(resamples))
     if settings.convention != "boldtrace":
         notes.append(
             Note.info(
@@ -123,14 +122,10 @@ def _lapse_notes(model: ResponseTimeModel, trials: FitProblem, found: Optima) ->
     ]
 
 
-def _term_names(part: Part) -> list[str]:
-    return [f"{name} {term}".removesuffix(" Intercept") for name, term in part.specification.terms]
-
-
-def _group_notes(part: Part, population: Population | None) -> list[Note]:
+def _group_notes(part: Part) -> list[Note]:
     """On whom each of the group's means rests."""
-    people, names = np.array(part.participants), np.array(_term_names(part))
-    if len(people) < 2 or population is not None:
+    people, names = np.array(part.participants), np.array(part.specification.term_names)
+    if len(people) < 2 or part.posterior:
         return []
     left_out: dict[tuple[str, ...], list[str]] = defaultdict(list)
     sound = sound_estimates(part.estimates)
@@ -170,7 +165,7 @@ def _group_notes(part: Part, population: Population | None) -> list[Note]:
 
 
 def _flag_notes(part: Part) -> list[Note]:
-    flags, names = part.estimates.flags, _term_names(part)
+    flags, names = part.estimates.flags, part.specification.term_names
     notes: list[Note] = []
     for flag, words in _FLAG_WORDS.items():
         counts = (flags == flag).sum(axis=0)
@@ -196,7 +191,7 @@ def _flag_notes(part: Part) -> list[Note]:
             )
         )
     failed = np.array(part.participants)[(flags == NOT_CONVERGED).any(axis=1)].tolist()
-    if failed:
+    if failed and not part.posterior:
         notes.append(
             Note.caution(
                 "not_converged",
@@ -208,41 +203,12 @@ def _flag_notes(part: Part) -> list[Note]:
     return notes
 
 
-def _method_notes(
-    population: Population | None, resamples: Array | None, settings: BehaviourSettings
-) -> list[Note]:
-    notes: list[Note] = []
-    if population is not None:
-        notes.append(
-            Note.info(
-                "pooled", "Estimates are pooled: each subject's are drawn towards the group's."
-            )
-        )
-        if not population.converged:
-            notes.append(
-                Note.caution(
-                    "pooling_not_converged",
-                    "The group's means and spreads did not settle; treat them as rough.",
-                )
-            )
-    elif settings.pool:
-        notes.append(
-            Note.notice(
-                "too_few_to_pool",
-                f"Pooling takes {FEWEST_SUBJECTS} subjects or more, so each is fitted alone.",
-                needed=FEWEST_SUBJECTS,
-            )
-        )
-    if resamples is not None:
-        failed = int(np.isnan(resamples).any(axis=2).sum())
-        notes.append(
-            Note.info(
-                "bootstrap",
-                f"Errors and intervals come from {len(resamples)} simulated resamples of each "
-                "subject"
-                + (f", less {failed} in all whose fit did not converge." if failed else "."),
-                resamples=len(resamples),
-                failed=failed,
-            )
-        )
-    return notes
+def _bootstrap_note(resamples: Array) -> Note:
+    failed = int(np.isnan(resamples).any(axis=2).sum())
+    return Note.info(
+        "bootstrap",
+        f"Errors and intervals come from {len(resamples)} simulated resamples of each subject"
+        + (f", less {failed} in all whose fit did not converge." if failed else "."),
+        resamples=len(resamples),
+        failed=failed,
+    )

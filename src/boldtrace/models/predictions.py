@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..pipeline.arrays import Array
 from ..pipeline.errors import InputError, suggest
+from .engine.posterior.draws import SAVED_DRAWS
 from .engine.specification import group_by_cell
 from .engine.uncertainty import NO_DATA, NOT_CONVERGED, NOT_IDENTIFIED
 from .model import CategoricalModel, Columns, Model, Quantity, take
@@ -21,6 +22,8 @@ from .trial_table import coded_model, split, with_roles
 
 SURPRISE = Quantity("surprise", "negative log-likelihood of the trial's response under the fit")
 _MOST_SIMULATED = 50_000_000
+#: The posterior draws over which a trial-wise quantity is averaged.
+_BLOCK = 20
 
 
 @dataclass(frozen=True)
@@ -78,10 +81,15 @@ def trial_quantities(fit: Fit, table: pd.DataFrame, draw: int | None = None) -> 
     """The model's quantities on each trial of `table`, given the response that was made.
 
     There is a column for each of `describe_quantities(fit)`, and the index is the table's. A missed
-    or dropped trial has NaN. With `draw`, the estimates are replaced by that seeded draw from their
-    uncertainty.
+    or dropped trial has NaN. A pooled fit gives their means over its posterior. With `draw`, the
+    estimates are replaced by that seeded draw from their uncertainty.
     """
     _refuse_wide(fit, table)
+    if draw is None and fit.sampled:
+        drawn = [
+            trial_quantities(fit, table, each).reset_index(drop=True) for each in range(_BLOCK)
+        ]
+        return pd.DataFrame(pd.concat(drawn).groupby(level=0).mean()).set_axis(table.index)
     columns = {each.name: np.full(len(table), np.nan) for each in describe_quantities(fit)}
     for rows in fitted_rows(fit, table, draw):
         if not (answered := rows.data["outcome"] != MISSED).any():
@@ -194,6 +202,11 @@ def _coefficients(part: Part, seed: list[int] | None) -> Array:
     estimates = part.estimates
     if seed is None:
         return estimates.coefficients
+    if part.posterior:
+        # Each block of draws is centred on the posterior's mean, so that few of them are enough.
+        blocks = part.posterior.own_draws(SAVED_DRAWS).reshape(_BLOCK, -1, *estimates.flags.shape)
+        block = blocks[:, seed[0] // _BLOCK % blocks.shape[1]].astype(float)
+        return estimates.coefficients + block[seed[0] % _BLOCK] - block.mean(axis=0)
     spectrum, axes = np.linalg.eigh(estimates.covariance)
     noise = np.random.default_rng(seed).normal(size=spectrum.shape)
     away = np.einsum("uij,uj->ui", axes, noise * np.sqrt(np.maximum(spectrum, 0)))

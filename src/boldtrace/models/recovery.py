@@ -1,6 +1,7 @@
 """Model recovery: simulate from each fit, fit every model, and count the winners."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,9 @@ from .comparison import CRITERIA, compare, compare_subjects
 from .fitting import fit
 from .predictions import simulate_fit
 from .results import Fit
+
+#: Wins are counted by subject, so each is fitted alone.
+_OWN_FITS: dict[str, Any] = {"pool": False, "bootstrap": 0}
 
 
 def recover_models(
@@ -39,7 +43,7 @@ def recover_models(
         for repeat, own in enumerate(seeds[number]):
             simulated = simulate_fit(generator, table, own)
             refits = [
-                fit(simulated, settings=f.settings, label=f.label, threads=threads, bootstrap=0)
+                fit(simulated, settings=f.settings, label=f.label, threads=threads, **_OWN_FITS)
                 for f in fits
             ]
             wins += compare_subjects(refits).groupby("model")[f"wins_{criterion}"].sum()

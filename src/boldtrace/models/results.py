@@ -10,6 +10,7 @@ from ..pipeline.arrays import Array
 from ..pipeline.display import notebook_html
 from ..pipeline.notes import Note
 from ..pipeline.wording import counted
+from .engine.posterior.draws import Posterior
 from .engine.specification import Specification
 from .engine.uncertainty import Estimates
 from .settings import BehaviourSettings
@@ -27,6 +28,8 @@ class Part:
     estimates: Estimates
     #: Of each participant's data as they were fitted. Fits compare only where it is the same.
     fingerprints: list[str]
+    #: The draws of a pooled fit.
+    posterior: Posterior | None = None
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,11 @@ class Fit:
     def by(self) -> list[str]:
         return list(self.parts[0].level)
 
+    @property
+    def sampled(self) -> bool:
+        """Whether it has a posterior. Pooled fits that earlier releases saved have none."""
+        return any(part.posterior for part in self.parts)
+
     def estimates(self) -> pd.DataFrame:
         """A row for each participant and a column for each term, such as 'drift stimulus[old]'."""
         names = term_names(self.parameters)
@@ -63,10 +71,13 @@ class Fit:
         by_term = self.parameters["estimate"].groupby([*keys, names], sort=False).first()
         return pd.DataFrame(by_term.unstack(sort=False))
 
+    def shown_group(self) -> pd.DataFrame:
+        """`group`, without the columns that tell a reader nothing."""
+        idle = ["mean_with_limits", "n_flagged"] if self.sampled else []
+        return self.group.drop(columns=["model", *idle])
+
     def __repr__(self) -> str:
-        group = self.group.drop(columns="model").to_string(
-            index=False, float_format="{:.4g}".format
-        )
+        group = self.shown_group().to_string(index=False, float_format="{:.4g}".format)
         return "\n".join([f"{self.label}: {len(self.fits)} fits", group, *self.notes])
 
     def _repr_html_(self) -> str:

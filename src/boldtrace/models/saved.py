@@ -18,11 +18,16 @@ from .engine.specification import Specification
 from .engine.uncertainty import Estimates
 from .registry import find_model
 from .results import TABLES, Fit, Part
+from .saved_draws import draws_files, pack, unpack, write_draws
 from .settings import BehaviourSettings
 
 FIT_FILE = "fit.json"
 #: All that `write_fits` may write.
-FILES = (FIT_FILE, *(f"{name}.tsv" for name in (*TABLES, "dropped", "comparison", "recovery")))
+FILES = (
+    FIT_FILE,
+    *(f"{name}.tsv" for name in (*TABLES, "dropped", "comparison", "recovery")),
+    "draws*.nc",
+)
 
 
 def result_tables(fits: Sequence[Fit]) -> dict[str, pd.DataFrame]:
@@ -51,6 +56,8 @@ def write_fits(
         # An empty table is written only to replace that of an earlier fit.
         if not table.empty or (earlier.exists() and path.exists()):
             write_table(path, table if len(table.columns) else pd.DataFrame({"model": []}))
+    for name, fit, part in draws_files(fits):
+        write_draws(folder / f"{prefix}{name}", fit, part)
     versions = {"format_version": FORMAT_VERSION, "boldtrace_version": program_version()}
     write_json(earlier, versions | {"fits": [_fit_content(fit) for fit in fits]})
 
@@ -113,6 +120,7 @@ def _part_content(part: Part) -> dict[str, Any]:
         "participants": part.participants,
         "fingerprints": part.fingerprints,
         **vars(part.estimates),
+        "posterior": part.posterior and pack(part.posterior),
     }
 
 
@@ -153,6 +161,6 @@ def _read_part(content: dict[str, Any], label: str) -> Part:
         np.array(content["covariance"], float).reshape(*shape, shape[1]),
         np.array(content["flags"], object).reshape(shape),
     )
-    return Part(
-        content["level"], specification, content["participants"], estimates, content["fingerprints"]
-    )
+    posterior = unpack(content["posterior"]) if content.get("posterior") else None
+    people, marks = content["participants"], content["fingerprints"]
+    return Part(content["level"], specification, people, estimates, marks, posterior)

@@ -11,6 +11,18 @@ Label = str | int | float
 Convention = Literal["boldtrace", "ratcliff", "hddm", "rtdists"]
 
 
+class ParameterPrior(Settings):
+    """One parameter's prior in a pooled fit, in its own units. The rest keep their defaults."""
+
+    mean: float | None = Field(default=None, description="The centre of the group's mean.")
+    sd: float | None = Field(
+        default=None, gt=0, description="The SD of the group's mean, and of each of its effects."
+    )
+    spread: float | None = Field(
+        default=None, gt=0, description="The scale of the half-t prior of the SD over subjects."
+    )
+
+
 class BehaviourSettings(Settings):
     """Which model is fitted to the responses, and how."""
 
@@ -77,7 +89,24 @@ class BehaviourSettings(Settings):
     )
     pool: bool | None = Field(
         default=None,
-        description="Pool partially over subjects. By default `run` does and `fit` does not.",
+        description="Sample a hierarchical posterior over all subjects. By default `run` does and "
+        "`fit` does not.",
+    )
+    shared: tuple[str, ...] | None = Field(
+        default=None,
+        description="The parameters, or terms such as 'boundary theta', that are one for everyone "
+        "in a pooled fit. By default, the diffusion's variabilities.",
+    )
+    priors: dict[str, ParameterPrior] = Field(
+        default={},
+        description="Priors of a pooled fit, by parameter: `drift = { mean = 1, sd = 2, spread = "
+        "0.5 }`.",
+    )
+    effective_samples: int = Field(
+        default=400,
+        ge=100,
+        le=20_000,
+        description="A pooled fit samples until each of the group's means has this many.",
     )
     method: Literal["likelihood", "chi-square", "g-squared"] = Field(
         default="likelihood",

@@ -9,15 +9,19 @@ from scipy.special import ndtri, stdtr, stdtrit
 
 from ..pipeline.arrays import Array
 from .engine.batch import FitProblem
-from .engine.hierarchy import Population
 from .engine.objectives import CountLikelihood
 from .engine.optimiser import Optima
-from .engine.uncertainty import NO_DATA, NOT_CONVERGED, ON_LIMIT, Estimates, touched
+from .engine.posterior.draws import Posterior, summarise
+from .engine.uncertainty import NO_DATA, ON_LIMIT, Estimates, touched
 from .results import Part, information_criteria
 
 _Z95 = float(ndtri(0.975))
 #: The most log-likelihood that a finer grid may change before a fit is doubted.
 _GRID_ERROR = 0.5
+_GROUP_COLUMNS = [
+    *("parameter", "term", "n", "mean", "spread", "standard_error", "ci_low", "ci_high", "t", "p"),
+    *("n_flagged", "mean_with_limits", "r_hat", "ess"),
+]
 
 
 def fits_table(problem: FitProblem, found: Optima, participants: list[str]) -> pd.DataFrame:
@@ -101,47 +105,52 @@ def rests_on_most(counted: Array, estimates: Estimates) -> Array:
     return 2 * counted.sum(axis=0) > (estimates.flags != NO_DATA).sum(axis=0)
 
 
-def group_table(part: Part, population: Population | None) -> pd.DataFrame:
-    """Each term's mean against 0, by a t test: of the pooled mean, or of the subjects' own fits.
+def group_table(part: Part) -> pd.DataFrame:
+    """Each term's mean over participants, and its test against 0."""
+    parameters, terms = zip(*part.specification.terms, strict=True)
+    columns = _pooled_means(part, part.posterior) if part.posterior else _own_means(part.estimates)
+    flagged = (part.estimates.flags != "").sum(axis=0)
+    table = pd.DataFrame({"parameter": parameters, "term": terms, **columns, "n_flagged": flagged})
+    return table.filter(_GROUP_COLUMNS)
 
-    A mean of own fits leaves out flagged estimates, and is given only if most are left. Where some
-    lie on a limit at 0, leaving them out would decide the test against 0, so there is none.
+
+def _own_means(estimates: Estimates) -> dict[str, Array]:
+    """A t test of the subjects' own fits.
+
+    A mean leaves out flagged estimates, and is given only if most are left. Where some lie on a
+    limit at 0, leaving them out would decide the test against 0, so there is none.
     """
-    estimates = part.estimates
     values, limited = estimates.coefficients, estimates.flags == ON_LIMIT
-    if population is None:
-        counted = sound_estimates(estimates)
-        own = pd.DataFrame(np.where(counted & rests_on_most(counted, estimates), values, np.nan))
-        count, mean, spread = counted.sum(axis=0), own.mean().to_numpy(), own.std().to_numpy()
-        testable = (spread > 0) & ~(limited & (abs(values) < 1e-9)).any(axis=0)
-        errors = np.where(testable, spread, np.nan) / np.sqrt(np.maximum(count, 1))
-        wider = (counted | limited) & rests_on_most(counted | limited, estimates)
-        with_limits = pd.DataFrame(np.where(wider, values, np.nan)).mean().to_numpy()
-    else:
-        count = np.isfinite(values).sum(axis=0)
-        sound = (population.flags == "") & rests_on_most(
-            estimates.flags != NOT_CONVERGED, estimates
-        )
-        # The spread of a flagged term is the penalty's, and says nothing of the data.
-        mean = with_limits = population.mean
-        spread = np.where(sound, population.spread, np.nan)
-        errors = np.sqrt(np.where(sound, np.diag(population.covariance), np.nan))
+    counted = sound_estimates(estimates)
+    own = pd.DataFrame(np.where(counted & rests_on_most(counted, estimates), values, np.nan))
+    count, mean, spread = counted.sum(axis=0), own.mean().to_numpy(), own.std().to_numpy()
+    testable = (spread > 0) & ~(limited & (abs(values) < 1e-9)).any(axis=0)
+    errors = np.where(testable, spread, np.nan) / np.sqrt(np.maximum(count, 1))
+    wider = (counted | limited) & rests_on_most(counted | limited, estimates)
     freedom = np.where(count > 1, count - 1, np.nan)
     reach = stdtrit(freedom, 0.975) * errors
-    parameters, terms = zip(*part.specification.terms, strict=True)
-    return pd.DataFrame(
-        {
-            "parameter": parameters,
-            "term": terms,
-            "n": count,
-            "mean": mean,
-            "spread": spread,
-            "standard_error": errors,
-            "ci_low": mean - reach,
-            "ci_high": mean + reach,
-            "t": mean / errors,
-            "p": 2 * stdtr(freedom, -abs(mean / errors)),
-            "n_flagged": (estimates.flags != "").sum(axis=0),
-            "mean_with_limits": with_limits,
-        }
-    )
+    return {
+        "n": count,
+        "mean": mean,
+        "spread": spread,
+        "standard_error": errors,
+        "ci_low": mean - reach,
+        "ci_high": mean + reach,
+        "t": mean / errors,
+        "p": 2 * stdtr(freedom, -abs(mean / errors)),
+        "mean_with_limits": pd.DataFrame(np.where(wider, values, np.nan)).mean().to_numpy(),
+    }
+
+
+def _pooled_means(part: Part, posterior: Posterior) -> dict[str, Array]:
+    """The posterior's summaries. A flagged term has none, and one that cannot be 0 has no test."""
+    specification, estimates = part.specification, part.estimates
+    count = (np.isfinite(estimates.coefficients) & (estimates.flags != NO_DATA)).sum(axis=0)
+    columns = summarise(posterior.means, count.max() - len(posterior.groups))
+    spread = np.median(posterior.spread, axis=(0, 1)).astype(float)
+    columns |= {"spread": np.where(spread > 0, spread, np.nan), "mean_with_limits": columns["mean"]}
+    positive = (specification.ranges[0, specification.owners] >= 0) & specification.is_level
+    columns |= {name: np.where(positive, np.nan, columns[name]) for name in ("t", "p")}
+    sound = {name: np.where(posterior.flags == "", each, np.nan) for name, each in columns.items()}
+    worst, fewest = posterior.mixing()
+    return sound | {"n": count, "r_hat": worst, "ess": fewest.round()}

@@ -19,6 +19,7 @@ def test_fit_takes_a_labs_table_and_accounts_for_every_trial(boldtrace, choices,
         *("--column", "response_time=ms / 1000", "--column", "stimulus=item"),
         *("--set", "events.deadline=1.5", "--set", "events.keep=response_time > 0.42"),
         *("--param", "start_range = 0", "--convention", "hddm"),
+        *("--set", "behaviour.effective_samples=100"),
     )
     fast = (trials.response_time <= 0.42).sum()
     assert status == 0

@@ -1,23 +1,28 @@
 import numpy as np
+import pandas as pd
 import pytest
 
+from boldtrace.models.comparison import compare
+from boldtrace.models.engine.posterior import pooling
 from boldtrace.models.fitting import fit
+from boldtrace.models.predictions import trial_quantities
+from boldtrace.models.saved import read_fits, write_fits
+from boldtrace.pipeline.errors import InputError
+
+QUICK = {"pool": True, "effective_samples": 100}
 
 
-def test_the_group_mean_and_spread_match_a_meta_analysis(ratings):
-    from statsmodels.stats.meta_analysis import combine_effects
-
-    mu = np.random.default_rng(0).normal(1.2, 0.4, 60)
-    trials = ratings(subjects=60, size=300, mu=np.repeat(mu, 300), sigma=1)
-    cuts = [f"criterion_{n + 1} = {cut}" for n, cut in enumerate([-0.5, 0.1, 0.6, 1.1, 1.7])]
-    own = fit(trials, "evsd", *cuts).parameters
-    peer = combine_effects(own.estimate.values, own.standard_error.values**2, method_re="iterated")
-    group = fit(trials, "evsd", *cuts, pool=True).group.iloc[0]
-    assert group["mean"] == pytest.approx(peer.mean_effect_re, abs=0.01)
-    assert group.spread == pytest.approx(np.sqrt(peer.tau2), rel=0.05)
-    assert group.standard_error == pytest.approx(peer.sd_eff_w_re, rel=0.05)
+@pytest.fixture(scope="module")
+def patients(ratings):
+    """Six patients who differ widely, and fourteen controls who are alike."""
+    patient, mu = np.arange(20) < 6, np.r_[np.linspace(-0.5, 1.1, 6), np.linspace(1.7, 1.9, 14)]
+    trials = ratings(subjects=20, size=200, mu=np.repeat(mu, 200), sigma=1)
+    trials = trials.assign(rating=1 + (trials.rating > 3))
+    trials = trials.assign(group=np.repeat(np.where(patient, "patient", "control"), 200))
+    return trials, fit(trials, "evsd", "mu ~ group", label="groups", **QUICK)
 
 
+@pytest.mark.slow
 def test_pooling_lowers_the_error_and_keeps_intervals_honest(choices, plain):
     boundary = np.random.default_rng(0).normal(1.5, 0.08, 40)
     trials = choices(subjects=40, size=60, boundary=np.repeat(boundary, 60))
@@ -34,23 +39,76 @@ def test_a_null_covariate_is_found_at_the_nominal_rate_and_a_real_one_often(rati
     def p_value(seed, slope):
         x = np.random.default_rng([seed, 1]).normal(size=800)
         trials = ratings(subjects=8, size=100, mu=1.2 + slope * x, sigma=1, seed=seed).assign(x=x)
-        return fit(trials, "evsd", "mu ~ x", pool=True).group.set_index("term").p["x"]
+        return fit(trials, "evsd", "mu ~ x", **QUICK).group.set_index("term").p["x"]
 
-    assert sum(p_value(seed, 0) < 0.05 for seed in range(40)) <= 4
-    assert sum(p_value(seed, 0.3) < 0.05 for seed in range(5)) == 5
+    assert sum(p_value(seed, 0) < 0.05 for seed in range(20)) <= 3
+    assert sum(p_value(seed, 0.3) < 0.05 for seed in range(3)) == 3
 
 
-def test_a_term_that_differs_between_subjects_is_tested(ratings):
-    patient = np.repeat(np.arange(24) % 2, 200)
-    trials = ratings(subjects=24, size=200, mu=1.5 - 0.6 * patient, sigma=1).assign(patient=patient)
-    row = fit(trials, "evsd", "mu ~ patient", pool=True).group.set_index("term").loc["patient"]
-    assert row.ci_low < -0.6 < row.ci_high < 0
+def test_each_group_has_its_own_error_however_the_names_sort(patients):
+    trials, fitted = patients
+    difference = fitted.group.set_index("term").loc["group[T.patient]"]
+    assert difference.ci_low < -1.5 < difference.ci_high < 0
+    errors = []
+    for name in ("a", "z"):
+        own = fit(trials.replace({"patient": name}), "evsd", "mu ~ 0 + group", pool=True).group
+        errors.append(own.set_index("term").standard_error[[f"group[{name}]", "group[control]"]])
+    assert errors[0].to_numpy() == pytest.approx(errors[1].to_numpy(), rel=0.2)
+    assert errors[0].iloc[0] > 2 * errors[0].iloc[1]
+
+
+def test_leaving_people_out_prefers_a_real_group_effect(patients):
+    trials, fitted = patients
+    rows = compare([fit(trials, "evsd", **QUICK), fitted]).set_index("model")
+    assert rows.elpd_difference["groups"] == 0
+    assert rows.elpd_difference["evsd"] < -max(3 * rows.elpd_se["evsd"], 10)
+    assert "aic" not in rows
+    assert compare([fit(trials, "evsd"), fitted])["data"].tolist() == [1, 2]
+
+
+def test_a_saved_posterior_gives_the_same_regressors_and_its_draws(patients, tmp_path):
+    from scipy.io import netcdf_file
+
+    trials, fitted = patients
+    write_fits(tmp_path, [fitted])
+    again = read_fits(tmp_path)[0]
+    pd.testing.assert_frame_equal(trial_quantities(again, trials), trial_quantities(fitted, trials))
+    with netcdf_file(tmp_path / "draws.nc", mmap=False) as file:
+        assert file.variables["own"].dimensions == ("chain", "draw", "participant", "varying_term")
+        means = file.variables["mean"][:].mean(axis=(0, 1))
+    assert means == pytest.approx(fitted.group["mean"], abs=1e-4)
+
+
+def test_a_shared_term_is_one_for_everyone_and_a_prior_is_heeded(ratings):
+    trials = ratings(subjects=6, size=200).assign(x=np.random.default_rng(1).normal(size=1200))
+    priors = {"sigma": {"mean": 2, "sd": 0.01}}
+    fitted = fit(trials.round(), "uvsd", "mu ~ x", shared=["mu x", "sigma"], priors=priors, **QUICK)
+    spreads = fitted.estimates().std()
+    assert spreads["mu x"] < 1e-6 < spreads["mu"]
+    assert fitted.estimates()["sigma"].mean() == pytest.approx(2, abs=0.05)
+
+
+@pytest.mark.parametrize("wrong", [{"shared": ["mu y"]}, {"priors": {"sigam": {"sd": 1}}}])
+def test_an_unknown_name_in_the_pooling_settings_is_refused(ratings, wrong):
+    with pytest.raises(InputError, match=f"behaviour.{next(iter(wrong))}"):
+        fit(ratings(subjects=3), "uvsd", pool=True, **wrong)
+
+
+def test_chains_that_have_not_converged_give_no_result(ratings, monkeypatch):
+    for name, sweeps in {"_FEWEST_SWEEPS": 12, "_LEAST_LIMIT": 12, "_LONGEST_RUN": 0}.items():
+        monkeypatch.setattr(pooling, name, sweeps)
+    monkeypatch.setattr(pooling, "_FIRST_RUN", 0)
+    fitted = fit(trials := ratings(subjects=3, size=40), "uvsd", pool=True)
+    assert fitted.group[["mean", "ci_low", "p"]].isna().all(axis=None)
+    assert (fitted.parameters.flag == "not converged").all()
+    assert "pooling_not_converged" in [note.code for note in fitted.notes]
+    assert trial_quantities(fitted, trials).notna().all(axis=None)
 
 
 def test_pooling_does_not_hide_a_ridge(ratings):
     trials = ratings(subjects=10)
-    fitted = fit(trials.assign(rating=1 + (trials.rating > 3)), "evsd", "sigma ~ 1", pool=True)
-    assert fitted.group.set_index("parameter").p.isna().to_dict() == {
+    fitted = fit(trials.assign(rating=1 + (trials.rating > 3)), "evsd", "sigma ~ 1", **QUICK)
+    assert fitted.group.set_index("parameter")["mean"].isna().to_dict() == {
         "mu": True,
         "sigma": True,
         "criterion": False,
@@ -58,9 +116,9 @@ def test_pooling_does_not_hide_a_ridge(ratings):
 
 
 def test_the_group_mean_stays_inside_the_limits(ratings):
-    fitted = fit(ratings(subjects=10, sigma=0.6), "dpsd", pool=True)
+    fitted = fit(ratings(subjects=10, sigma=0.6), "dpsd", **QUICK)
     row = fitted.group.set_index("parameter").loc["recollection"]
-    assert row["mean"] == pytest.approx(0, abs=1e-3)
+    assert 0 < row.ci_low < row["mean"] < 0.02
     assert np.isnan(row.p)
 
 

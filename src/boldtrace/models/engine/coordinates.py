@@ -82,16 +82,16 @@ def _anchors(matrix: Array, edges: Array) -> Array:
     if len(distinct) == n_terms:
         return distinct[None]
     whitening = np.linalg.inv(np.linalg.qr(distinct, mode="r"))
-    shared = distinct[_extremes(distinct @ whitening)]
+    shared = distinct[extreme_rows(distinct @ whitening)]
     anchors = []
     for first, last in pairwise(edges):
         own = np.unique(matrix[first:last], axis=0)[::-1]
-        chosen = _extremes(np.vstack([own, 1e-6 * shared]) @ whitening)
+        chosen = extreme_rows(np.vstack([own, 1e-6 * shared]) @ whitening)
         anchors.append(np.vstack([own, shared])[chosen])
     return np.array(anchors)
 
 
-def _extremes(rows: Array) -> Array:
+def extreme_rows(rows: Array) -> Array:
     """Rows that span the most volume, picked one by one."""
     rest, chosen = rows.copy(), []
     for _ in range(rows.shape[1]):

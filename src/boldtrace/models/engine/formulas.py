@@ -59,6 +59,11 @@ class Formula:
     #: Terms left out because the others already determine them.
     aliased: Sequence[str] = ()
 
+    def is_level(self, term: str) -> bool:
+        """Whether the term is the intercept, or one cell's own value."""
+        of_cells = all(part.endswith("]") for part in re.split(r":(?![^\[]*\])", term))
+        return term == "Intercept" or (of_cells and "[T." not in term)
+
     def matrix(self, coded: dict[str, Array], n_rows: int) -> Array:
         """[row, term], from each factor's `code`."""
         if not self.factors:
@@ -135,7 +140,7 @@ def learn_formula(text: str, table: pd.DataFrame) -> Formula:
     matrix = matrix.loc[:, (matrix != 0).any()]
     if matrix.empty:
         raise InputError(f"The formula '{text}' is 0 on every trial.", "Check its columns.")
-    new, names = _independent(matrix.to_numpy(float)), np.array(matrix.columns)
+    new, names = independent_columns(matrix.to_numpy(float)), np.array(matrix.columns)
     return Formula(text, factors, tuple(map(str, names[new])), tuple(map(str, names[~new])))
 
 
@@ -197,7 +202,7 @@ def _materialise(formula: Formula, coded: dict[str, Array]) -> pd.DataFrame:
     return pd.DataFrame(np.asarray(matrix, float), columns=list(matrix.columns))
 
 
-def _independent(matrix: Array) -> Array:
+def independent_columns(matrix: Array) -> Array:
     """Which columns are no combination of those before them."""
     columns = np.asarray(np.linalg.qr(matrix / np.linalg.norm(matrix, axis=0), mode="r"))
     basis, new = np.empty((len(columns), 0)), []

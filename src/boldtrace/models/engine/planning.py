@@ -9,7 +9,7 @@ import pandas as pd
 from ...pipeline.bids.events.roles import name_role
 from ...pipeline.errors import InputError, suggest
 from ...pipeline.notes import Note
-from ..model import Model, Quantity
+from ..model import Model, Parameter, Quantity
 from ..predictions import SURPRISE
 from ..registry import find_model
 from ..screening.counts import NOT_COUNTS, holds_counts
@@ -29,6 +29,8 @@ class ByLevel:
     table: pd.DataFrame
     specification: Specification
     trials: CellTrials
+    #: The parameter and term of each coefficient that a pooled fit gives everyone alike.
+    shared: list[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,7 @@ def plan_fits(
         everyone = tuple(rows["participant_id"].unique())
         said = _for_learners(notes) if levels[0][2].sequential else notes
         plans.append(FitPlan(own, planned, dict(dropped), everyone, said))
+    _check_pooling(plans, set[str]().union(*names), settings)
     return plans
 
 
@@ -111,4 +114,34 @@ def _plan_level(
     trials = group_by_cell(specification, table)
     if not trials.data["weight"].any():
         raise nothing_left(trials.dropped)
-    return ByLevel(labels, table, specification, trials)
+    return ByLevel(labels, table, specification, trials, _shared(specification, settings.shared))
+
+
+def _shared(specification: Specification, named: Sequence[str] | None) -> list[tuple[str, str]]:
+    found = []
+    for owner, pair in zip(specification.owners, specification.terms, strict=True):
+        parameter = specification.free[owner]
+        if parameter.shared if named is None else _names(parameter, pair[1]).intersection(named):
+            found.append(pair)
+    return found
+
+
+def _names(parameter: Parameter, term: str) -> set[str]:
+    """The ways in which `behaviour.shared` may name a term."""
+    return {name + tail for name in names_of([parameter]) for tail in ("", f" {term}")}
+
+
+def _check_pooling(plans: Sequence[FitPlan], known: set[str], settings: BehaviourSettings) -> None:
+    specifications = [level.specification for plan in plans for level in plan.levels]
+    terms = known.union(
+        *(
+            _names(each.free[owner], term)
+            for each in specifications
+            for owner, (_, term) in zip(each.owners, each.terms, strict=True)
+        )
+    )
+    for name in sorted(set(settings.shared or ()) - terms):
+        cause = f"'{name}' in behaviour.shared is neither a parameter nor a term."
+        raise InputError(cause, suggest(name, terms))
+    for name in sorted(settings.priors.keys() - known):
+        raise InputError(f"'{name}' in behaviour.priors is not a parameter.", suggest(name, known))

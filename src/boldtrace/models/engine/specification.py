@@ -42,6 +42,16 @@ class Specification:
         return [(p.name, term) for p in self.free for term in self.formulas[p.name].terms]
 
     @cached_property
+    def term_names(self) -> list[str]:
+        """Each coefficient's parameter and term in one label, such as 'drift stimulus[old]'."""
+        return [f"{name} {term}".removesuffix(" Intercept") for name, term in self.terms]
+
+    @cached_property
+    def is_level(self) -> Array:
+        """Whether each coefficient is a value of its parameter, and not a slope or a difference."""
+        return np.array([self.formulas[name].is_level(term) for name, term in self.terms])
+
+    @cached_property
     def owners(self) -> Array:
         """For each coefficient, its parameter's place in `free`."""
         widths = [len(self.formulas[parameter.name].terms) for parameter in self.free]
@@ -180,6 +190,15 @@ def group_by_cell(
     columns = {**design.columns, **outcomes.columns, "subject": subject, "weight": weight}
     data = take(columns, positions)
     return CellTrials(participants, positions, data, edges, matrix, resting, dropped)
+
+
+def cell_factors(
+    specification: Specification, table: pd.DataFrame, trials: CellTrials
+) -> dict[str, dict[str, Array]]:
+    """Each free parameter's coded factors, in each cell of the `trials` of this table."""
+    design, first = specification.model.code_design(table), trials.positions[trials.cell_edges[:-1]]
+    factors = _code_factors(specification, _with_design(table, design), design.columns)[0]
+    return {name: take(codes, first) for name, codes in factors.items()}
 
 
 def nothing_left(dropped: Mapping[str, int]) -> InputError:

@@ -24,9 +24,11 @@ _DRIFT = Parameter("drift", -40, 40, 0, "mean rate of evidence for the upper res
 _BOUNDARY = Parameter("boundary", 0.1, 20, 1.5, "separation of the bounds", scale=0.3)
 _START = Parameter("start", 0.02, 0.98, 0.5, "start, as a share of the way to the upper bound",
                    scale=0.05)
-_DRIFT_SD = Parameter("drift_sd", 0, 15, 0.8, "SD of the drift across trials", cheap=True)
+_DRIFT_SD = Parameter("drift_sd", 0, 15, 0.8, "SD of the drift across trials", cheap=True,
+                      shared=True)
+# Data say little of it. A wide prior would favour ranges that fill the space between the bounds.
 _START_RANGE = Parameter("start_range", 0, 20, 0.25, "width of the uniform start, in the units of "
-                         "boundary", scale=0.2)
+                         "boundary", scale=0.2, shared=True, prior_sd=0.4)
 # fmt: on
 
 

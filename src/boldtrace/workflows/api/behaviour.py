@@ -19,6 +19,7 @@ from .calling import AnyPath
 
 TrialSource = AnyPath | pd.DataFrame | Sequence[AnyPath | pd.DataFrame] | Mapping[str, pd.DataFrame]
 
+OF_POOLING = [f"behaviour.{name}" for name in ("shared", "priors", "effective_samples")]
 _TIMED = ("lapse", "lapse_window", "fastest", "slowest", "truncate", "quantiles", "convention")
 
 

@@ -22,7 +22,7 @@ from ..behaviour_fits import fit_behaviour
 from ..inputs.in_memory import saved_inputs
 from ..inputs.stated_settings import AnalysisSource, Changes, as_texts, state_settings
 from . import uses
-from .behaviour import TrialFiles, TrialSource, refuse_idle_for_models
+from .behaviour import OF_POOLING, TrialFiles, TrialSource, refuse_idle_for_models
 from .calling import (
     AnyPath,
     ByName,
@@ -46,8 +46,8 @@ class ComparedFits(ByName[Fit]):
     Attributes
     ----------
     comparison : DataFrame
-        Each model's AIC, AICc and BIC, its weights and its wins. Only models with the same number
-        under `data` are rivals.
+        Each model's AIC, AICc and BIC, its weights and its wins; or for pooled fits `elpd`, from
+        leaving each participant out. Only models with the same number under `data` are rivals.
     recovery : DataFrame or None
         With `recover`: the share of simulated subjects that each model wins.
     """
@@ -223,6 +223,8 @@ def fit(
         settings = files.settings(stated, "fit", uses.FIT, bool(filters))
         models = _models(named, settings, bool(repeats))
         stated.refuse_idle(["behaviour.regressors"], "`fit` writes no regressors")
+        if not settings.behaviour.pool:
+            stated.refuse_idle(OF_POOLING, "The fit is not pooled")
         refuse_idle_for_models(stated, models, bool(named), settings)
         labels = as_texts(participant_labels, "participant_labels")
         trials = files.read(settings, labels, as_filters(filters, session_labels))

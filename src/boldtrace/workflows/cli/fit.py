@@ -1,7 +1,8 @@
 """Fit response-time or recognition models to a table of trials or a BIDS data set.
 
 Each subject gets their own fit unless --pool is given. Several models are compared by AIC, AICc
-and BIC. OUT gets the tables, report.html, and fit.json, from which the fit can be loaded again.
+and BIC, or if pooled by leaving each subject out. OUT gets the tables, report.html, and fit.json,
+from which the fit can be loaded again.
 """
 
 import argparse
@@ -81,7 +82,7 @@ def _print_fits(fits: list["Fit"]) -> None:
         if len(set(rows["participant_id"])) == 1:
             _print("Estimates", fit.parameters.drop(columns=["participant_id", "identified"]))
         else:
-            _print("Over participants", fit.group.drop(columns="t"))
+            _print("Over participants", fit.shown_group().drop(columns="t"))
         if len(fit.converted):
             _print(f"As in {fit.settings.convention}", _converted_means(fit))
         left_out = [f"Trials left out, {count:,}: {why}." for why, count in fit.dropped.items()]

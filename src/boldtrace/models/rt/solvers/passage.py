@@ -237,5 +237,5 @@ NON_DECISION = Parameter(
 )
 NON_DECISION_RANGE = Parameter(
     "non_decision_range", 0, 5, 0.1, "width of the uniform non-decision time (s)", scale=0.05,
-    cheap=True,
+    cheap=True, shared=True,
 )  # fmt: skip

@@ -22,6 +22,20 @@ _CRITERIA = (
     "Criteria are summed over participants, and lower is better. A weight is the mean of their "
     "Akaike or Schwarz weights, and wins counts those for whom the model is best."
 )
+_LEFT_OUT = (
+    "elpd sums the log density of each participant's data given all the others', and higher is "
+    "better. A difference from the best of under 4, or under two standard errors, decides nothing."
+)
+_OWN_MEANS = (
+    "Means and spreads over participants; t and p test each mean against 0. Where n is short of "
+    "all participants, the mean is of those whose estimates have no flag; if they are not most, "
+    "there is none. The last column counts estimates on a limit too."
+)
+_POOLED_MEANS = (
+    "The posterior of each term's mean over the population, with its 95% interval, and the spread "
+    "over people. p is twice the posterior's mass on the lesser side of 0. R-hat and the effective "
+    "samples (ess) are the worst of the mean's and the spread's."
+)
 
 
 def fit_sections(
@@ -47,8 +61,9 @@ def _comparison(fits: Sequence[Fit]) -> Markup:
                 "rivals.",
             )
         )
-    rows = rows.rename(columns=_spaced)
-    return page.join(page.cautions(cautions), page.table(rows), page.paragraph(_CRITERIA))
+    texts = [_CRITERIA] * ("aic" in rows) + [_LEFT_OUT] * ("elpd" in rows)
+    shown = page.table(rows.rename(columns=_spaced))
+    return page.join(page.cautions(cautions), shown, *map(page.paragraph, texts))
 
 
 def _fit(fit: Fit, table: pd.DataFrame, folder: Path) -> Markup:
@@ -74,7 +89,7 @@ def _fit(fit: Fit, table: pd.DataFrame, folder: Path) -> Markup:
         _figures(fit, table, folder),
         page.heading("Parameters"),
         *_parameters(fit, people),
-        _folded("Each participant's fit", fit.fits),
+        _folded("Each participant's fit", fit.fits.dropna(axis=1, how="all")),
         _folded("Measures that follow from the parameters", fit.measures),
         _folded(f"Parameters in the convention of {fit.settings.convention}", fit.converted),
     )
@@ -107,12 +122,8 @@ def _parameters(fit: Fit, people: int) -> list[Markup]:
         tables = [page.table(own.fillna({"flag": ""}))]
     else:
         tables = [
-            page.table(fit.group.drop(columns="model").rename(columns=_spaced)),
-            page.paragraph(
-                "Means and spreads over participants; t and p test each mean against 0. Where n is "
-                "short of all participants, the mean is of those whose estimates have no flag; if "
-                "they are not most, there is none. The last column counts estimates on a limit too."
-            ),
+            page.table(fit.shown_group().rename(columns=_spaced)),
+            page.paragraph(_POOLED_MEANS if fit.sampled else _OWN_MEANS),
             _folded("Each participant's parameters", fit.parameters),
         ]
     return [*tables, _folded("What the parameters mean", glossary)]

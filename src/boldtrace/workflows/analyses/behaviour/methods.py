@@ -54,7 +54,7 @@ MODEL_NAMES: dict[str, Prose] = {
 
 
 def behaviour_methods(results: Results) -> Iterator[Prose]:
-    before: list[str] = []
+    before: list[Prose] = []
     for fit in results.fits:
         details = list(_fit_methods(fit))
         opening = f"Responses were {'also ' * bool(before)}fitted with "
@@ -85,21 +85,47 @@ def _model(fit: Fit) -> Prose:
     return MODEL_NAMES.get(name, f"the model {name}") + f", with {options}" * bool(options)
 
 
-def _fit_methods(fit: Fit) -> Iterator[str]:
+def _fit_methods(fit: Fit) -> Iterator[Prose]:
     settings = fit.settings
     how = "maximum likelihood"
     if settings.method != "likelihood":
         cuts = listed([f"{quantile:g}" for quantile in settings.quantiles])
         how = f"minimum {settings.method} on bins cut at the {cuts} quantiles of response time"
-    pooled = ", with partial pooling over participants (empirical Bayes)" * fit.pooled
     apart = f", separately for each {listed(fit.by)}" * bool(fit.by)
-    yield f"Each participant's parameters were estimated by {how}{pooled}{apart}."
+    if fit.sampled:
+        yield from _pooling(fit, apart)
+    if not fit.sampled or settings.method != "likelihood":
+        pooled = ", with partial pooling over participants" * fit.pooled
+        yield f"Each participant's parameters were estimated by {how}{pooled}{apart}."
     if settings.parameters:
         yield f"The specification was {'; '.join(settings.parameters)}."
     if isinstance(find_model(fit.label), ResponseTimeModel):
         yield from _timing(fit)
     if settings.bootstrap:
         yield f"Intervals came from {settings.bootstrap:,} parametric bootstrap resamples."
+
+
+def _pooling(fit: Fit, apart: str) -> Iterator[Prose]:
+    yield Cited(
+        f"All participants were fitted together{apart}, in a hierarchical Bayesian model. Their "
+        "parameters were multivariate normal, transformed near their limits, with normal priors on "
+        "the means and half-t priors on the standard deviations (Huang and Wand 2013).",
+        "huang2013",
+    )
+    shared = [
+        name for note in fit.notes if note.code == "terms_shared" for name in note.values["terms"]
+    ]
+    if shared:
+        yield f"One value served everyone for {listed(list(dict.fromkeys(shared)))}."
+    if any(note.code == "pooling_not_converged" for note in fit.notes):
+        yield "The Markov chains did not converge."
+    elif chains := [note.values for note in fit.notes if note.code == "chains"]:
+        yield Cited(
+            f"In {chains[0]['chains']} Markov chains, the group's means and spreads had an R-hat "
+            f"of at most {max(each['r_hat'] for each in chains):.2f} and at least "
+            f"{min(each['ess'] for each in chains):.0f} effective samples (Vehtari et al. 2021).",
+            "vehtari2021",
+        )
 
 
 def _timing(fit: Fit) -> Iterator[str]:

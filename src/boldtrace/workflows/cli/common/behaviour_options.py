@@ -24,7 +24,9 @@ def add_shared_options(parser: argparse.ArgumentParser, uses: Sequence[str]) -> 
 
 
 def add_pool_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--pool", action="store_true", help="pool partially over subjects")
+    parser.add_argument(
+        "--pool", action="store_true", help="fit all subjects in one hierarchical model"
+    )
 
 
 def add_bootstrap_option(parser: argparse.ArgumentParser) -> None:
