@@ -11,6 +11,8 @@ SCRIPTS = (
     "group",
     "functional_regions",
     "connectivity",
+    "directions",
+    "region_cleaning",
     "response_times",
     "fitting",
     "posterior",

@@ -2,7 +2,7 @@
 
 python benchmarks/connectivity.py [PART ...]
 
-The parts: accuracy, regrouped, methods, lingam, simulator, linear, artefacts, real, speed, scale.
+The parts: accuracy, methods, lingam, simulator, linear, artefacts, real, speed, large, scale.
 """
 
 import resource
@@ -44,9 +44,23 @@ def groups(tables: list[pd.DataFrame], size: int = 10) -> list[Series]:
     return [{f"{s:02}": tables[s] for s in range(first, first + size)} for first in starts]
 
 
+def arrows_of(edges: pd.DataFrame) -> Arrows:
+    """The arrows that are drawn; a two-way edge has two."""
+    drawn = list(edges[edges["directed"]].itertuples())
+    return {(e.source, e.target) for e in drawn} | {
+        (e.target, e.source) for e in drawn if e.two_way
+    }
+
+
+def likeliest(edges: pd.DataFrame) -> Arrows:
+    """The arrows of each edge's likeliest class. An edge without probabilities is as listed."""
+    classes = edges[["p_forward", "p_backward", "p_both", "p_no_edge"]].fillna(0).to_numpy()
+    rows = list(zip(edges["source"], edges["target"], classes.argmax(axis=1), strict=True))
+    return {(x, y) for x, y, k in rows if k in (0, 2)} | {(y, x) for x, y, k in rows if k in (1, 2)}
+
+
 def score(edges: pd.DataFrame, truth: Arrows) -> dict[str, float]:
-    listed = list(zip(edges["source"], edges["target"], strict=True))
-    arrows = {edge for edge, directed in zip(listed, edges["directed"], strict=True) if directed}
+    listed, arrows = list(zip(edges["source"], edges["target"], strict=True)), arrows_of(edges)
     one_way = {(x, y) for x, y in truth if (y, x) not in truth}
 
     def f1(found: set, true: set) -> float:
@@ -54,10 +68,12 @@ def score(edges: pd.DataFrame, truth: Arrows) -> dict[str, float]:
 
     return {
         "adjacency F1": f1(set(map(frozenset, listed)), set(map(frozenset, truth))),
-        "F1, likelier way": f1(set(listed), truth),
+        "F1, likeliest class": f1(likeliest(edges), truth),
         "F1, arrows only": f1(arrows, truth),
         "right": len(arrows & one_way),
         "wrong": sum((y, x) in one_way for x, y in arrows),
+        "arrows": len(arrows),
+        "true arrows": len(arrows & truth),
         "exact": arrows == truth and len(listed) == len(truth),
         "edges": len(listed),
     }
@@ -92,19 +108,6 @@ def score_sets(variants: dict[str, dict], folders: tuple[str, ...], title: str) 
 def accuracy() -> None:
     variants = {"default": {}, "rskew": {"rule": "rskew"}, "one subject": {}}
     score_sets(variants, ("netsim", "feedback", "hrf-offset"), "Simulated BOLD, groups of 10")
-
-
-def regrouped() -> None:
-    rng, rows = np.random.default_rng(0), []
-    for folder in ("netsim", "feedback"):
-        scores = defaultdict(list)
-        for file in sorted((DATA / folder).glob("*.npz")):
-            tables, truth = load(file)
-            for _ in range(3):
-                for series in groups([tables[s] for s in rng.permutation(len(tables))]):
-                    scores[file.stem].append(score(find_graph(series, QUICK).edges, truth))
-        rows.append({"data": folder} | summary(scores))
-    print_table("The default, with the subjects shuffled into new groups three times", rows)
 
 
 def methods() -> None:
@@ -257,6 +260,16 @@ def speed() -> None:
     print_table("50 regions, 10 subjects, 200 volumes (sim04)", rows)
 
 
+def large() -> None:
+    series, truth = linear_model(0, 400, 20, 300, (4,))
+    find_graph(linear_model(0, 4, 5, 100, (4,))[0])  # compiles the kernels
+    timing = measure(lambda: find_graph(series))
+    row = {"CPU s": timing.cpu, "resamples": timing.result.resamples}
+    found = score(timing.result.edges, truth)
+    row |= {key: found[key] for key in ("edges", "adjacency F1", "right", "wrong")}
+    print_table("400 regions, 20 subjects, 300 volumes, with stability", [row])
+
+
 def scale() -> None:
     import subprocess
 
@@ -295,7 +308,7 @@ def scale() -> None:
 
 
 if __name__ == "__main__":
-    every = accuracy, regrouped, methods, lingam, simulator, linear, artefacts, real, speed, scale
+    every = accuracy, methods, lingam, simulator, linear, artefacts, real, speed, large, scale
     parts = {part.__name__: part for part in every}
     for chosen in sys.argv[1:] or parts:
         parts[chosen]()

@@ -28,6 +28,9 @@ ALL_TRIALS = "task"
 _RESPONSE_SECONDS = 20.0
 _SHAPE = "spm + derivative + dispersion"
 _MOST_FOR_TASK = 1 / 3  # of the volumes; beyond it responses take that shape alone
+# The first of these that a run has is removed by default. On real noise, only the global signal
+# left uncoupled regions uncorrelated (benchmarks/region_cleaning.py).
+_PHYSIOLOGY = (("global_signal",), ("white_matter", "csf"))
 _DEFAULTS, _GLM = ConnectivitySettings(), GlmSettings()
 
 
@@ -114,7 +117,7 @@ def clean_trials(
     scrubbed, counts = _scrubbed(run, settings)
     values, _, _, notes = _clean_volumes(run, settings, glm, scrubbed)
     values = flatten_spikes(values.T).T
-    glm, confounds = _nuisance_settings(settings, glm), run.confounds
+    glm, confounds = _nuisance_settings(run, settings, glm), run.confounds
     if scrubbed.any():  # a confound for each censors it
         volumes = np.arange(len(scrubbed))
         spikes = pd.DataFrame({f"scrubbed_{n}": 1.0 * (volumes == n) for n in volumes[scrubbed]})
@@ -152,7 +155,7 @@ def _clean_volumes(
     run: RunSeries, settings: ConnectivitySettings, glm: GlmSettings, scrubbed: Array
 ) -> tuple[Array, Array, int, list[Note]]:
     """Residuals (zero where censored), the volumes kept, degrees of freedom, and notes."""
-    glm = _nuisance_settings(settings, glm)
+    glm = _nuisance_settings(run, settings, glm)
     scan = run.scan if run.repetition_time else Scan(len(run.table), 1)
     if not run.repetition_time:
         glm = glm.model_copy(update={"high_pass": 0})
@@ -203,8 +206,14 @@ def _clean_volumes(
     return residuals, kept, dof, notes
 
 
-def _nuisance_settings(settings: ConnectivitySettings, glm: GlmSettings) -> GlmSettings:
-    confounds = glm.confounds if settings.confounds is None else settings.confounds
+def _nuisance_settings(
+    run: RunSeries, settings: ConnectivitySettings, glm: GlmSettings
+) -> GlmSettings:
+    confounds = settings.confounds
+    if confounds is None:
+        present = [] if run.confounds is None else run.confounds.columns
+        held = (names for names in _PHYSIOLOGY if all(name in present for name in names))
+        confounds = tuple(dict.fromkeys([*glm.confounds, *next(held, ())]))
     changes = {"high_pass": settings.high_pass, "confounds": confounds, "errors": "keep"}
     return glm.model_copy(update=changes)
 

@@ -7,10 +7,11 @@ from scipy import stats
 
 from boldtrace.pipeline.errors import InputError
 from boldtrace.rois.cleaning import RunSeries, clean_run
-from boldtrace.rois.connectivity.direction.evidence import anderson_darling
-from boldtrace.rois.connectivity.direction.orientation import DRIFTS, GAUSSIAN, UNSTEADY
+from boldtrace.rois.connectivity.export import to_dot
 from boldtrace.rois.connectivity.methods import find_graph
 from boldtrace.rois.connectivity.settings import ConnectivitySettings
+from boldtrace.rois.connectivity.shapes import anderson_darling
+from boldtrace.workflows.analyses.connectivity.graph_drawing import to_svg
 
 
 def find(series, **changes):
@@ -53,27 +54,24 @@ def test_ges_draws_only_what_its_colliders_imply(linear_study, planted):
     assert listed(graph) == planted
 
 
-@settings(max_examples=40)
-@given(
-    st.integers(0, 1000),
-    st.sampled_from([1, 6, 40, 1e6]),
-    st.lists(st.sampled_from([1, -1]), min_size=5, max_size=5),
-    st.permutations("abcde"),
-    st.permutations("vwxyz"),
-)
-def test_negating_reordering_or_renaming_changes_no_direction(seed, shape, signs, order, names):
+@settings(max_examples=25)
+@given(st.integers(0, 1000), st.sampled_from([1, 6, 40, 1e6]), st.permutations("vwxyz"))
+def test_renaming_regions_changes_no_probability(seed, shape, names):
     rng = np.random.default_rng(seed)
-    weights = np.triu(rng.uniform(-0.8, 0.8, (5, 5)) * (rng.random((5, 5)) < 0.5), 1)
+    weights = np.diag(rng.uniform(0.5, 0.8, 4) * rng.choice([1, -1], 4), 1)
     inputs = rng.gamma(shape, size=(6, 150, 5)) * rng.choice([1, -1], 5)
     values = inputs @ np.linalg.inv(np.eye(5) - weights)
-    series = {f"{k}": pd.DataFrame(x, columns=list("abcde")) for k, x in enumerate(values)}
-    graph = find(series)
-    changed = find({name: (table * signs)[order] for name, table in series.items()})
-    columns = ["source", "target", "directed", "p_direction", "reason"]
-    pd.testing.assert_frame_equal(graph.edges[columns], changed.edges[columns], atol=1e-6)
-    new = dict(zip("abcde", names, strict=True))
-    renamed = find({name: table.rename(columns=new) for name, table in series.items()})
-    assert not arrows(renamed) & {(new[y], new[x]) for x, y in arrows(graph)}
+    first, second = (
+        find({f"{k}": pd.DataFrame(x, columns=list(own)) for k, x in enumerate(values)}).edges
+        for own in ("abcde", names)
+    )
+    second = second.replace(dict(zip(names, "abcde", strict=True)))
+    first, second = (
+        one.set_index(["source", "target"]).filter(like="p_") for one in (first, second)
+    )
+    pd.testing.assert_frame_equal(first.sort_index(), second.sort_index(), atol=1e-3)
+    classes = first[["p_forward", "p_backward", "p_both", "p_no_edge"]].dropna()
+    np.testing.assert_allclose(classes.sum(axis=1), 1)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -91,32 +89,54 @@ def test_negative_skew_reverses_rskew_but_not_the_default(linear_study, planted)
     assert "assumes positively skewed" in rskew.cautions[0]
 
 
-def test_symmetric_inputs_are_oriented_by_r3(linear_study, planted):
+def test_symmetric_inputs_are_oriented(linear_study, planted):
     graph = find(linear_study(length=1000, inputs=lambda rng, n: rng.uniform(-1, 1, n)))
     assert arrows(graph) == planted
 
 
-def test_gaussian_inputs_leave_edges_undirected_with_the_reason(linear_study):
-    graphs = [
-        find(linear_study(seed, inputs=lambda rng, n: rng.normal(size=n))) for seed in range(30)
-    ]
-    edges = pd.concat([graph.edges for graph in graphs])
-    assert len(edges) == 120
-    assert edges.directed.sum() <= 2
-    assert edges.reason.mode()[0] == GAUSSIAN
+def test_gaussian_inputs_reverse_no_arrow_and_a_lone_pair_gets_none(linear_study, planted):
+    for seed in range(15):
+        series = linear_study(seed, inputs=lambda rng, n: rng.normal(size=n))
+        assert arrows(find(series)) <= planted
+        assert not arrows(find(series, regions=["d", "b"]))
 
 
-def test_a_collider_against_the_skew_withholds_the_arrow():
-    # a -> b <- c in its correlations; but a hidden Gaussian input makes that collider, and b -> a.
-    rng, series = np.random.default_rng(0), {}
-    for subject in range(10):
-        hidden, own_a, own_c = rng.normal(size=(3, 600))
-        skewed = rng.exponential(size=600)
-        a, c = 0.6 * skewed + own_a, hidden + 0.5 * own_c
-        series[f"{subject}"] = pd.DataFrame({"a": a, "b": skewed + 0.5 * hidden, "c": c})
-    edge = find(series).edges.iloc[0]
-    assert (edge.source, edge.target, edge.directed) == ("b", "a", False)
-    assert "colliders" in edge.reason
+def test_two_regions_that_drive_each_other_are_one_two_way_edge():
+    rng = np.random.default_rng(0)
+    loop = np.linalg.inv(np.eye(3) - [[0, 0.4, 0], [0.4, 0, 0.5], [0, 0, 0]])
+    values = rng.exponential(size=(10, 600, 3)) @ loop
+    series = {f"{k}": pd.DataFrame(x, columns=list("abc")) for k, x in enumerate(values)}
+    graph = find(series, resamples=20)
+    both = graph.edges[graph.edges.two_way]
+    assert sorted(both[["source", "target"]].to_numpy().ravel()) == ["a", "b"]
+    assert both.stability_arrow.item() == both.stability_reversed.item() == 1
+    assert set(graph.to_networkx(undirected=False).edges) == {("a", "b"), ("b", "a"), ("b", "c")}
+    assert to_dot(graph).count("dir=both") == 1
+    assert to_svg(graph).count('class="head"') == 3
+
+
+def test_other_methods_show_the_same_probabilities_beside_their_own_arrows(linear_study):
+    series = linear_study(inputs=lambda rng, n: -rng.exponential(size=n))
+    default, rskew = (
+        find(series, rule=rule).edges.set_index(["source", "target"]) for rule in ("safe", "rskew")
+    )
+    assert rskew.p_backward["b", "d"] == default.p_forward["d", "b"] > 0.9
+    assert rskew.directed["b", "d"] and rskew.p_direction["b", "d"] > 0.9
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    [
+        lambda rng, n: 1.0 * (rng.random(n) < 0.5),
+        lambda rng, n: rng.normal(size=n) * 0.01 + np.sin(rng.uniform(2, 3) * np.arange(n)),
+    ],
+    ids=["coin flips", "fast waves"],
+)
+def test_series_unlike_any_in_training_get_no_arrow_and_a_caution(inputs, linear_study):
+    graph = find(linear_study(inputs=inputs))
+    assert len(graph.edges) >= 4 and not arrows(graph)
+    assert graph.edges.p_direction.isna().all()
+    assert "unfamiliar_series" in [caution.code for caution in graph.cautions]
 
 
 def test_couplings_that_cancel_are_still_an_edge():
@@ -169,14 +189,15 @@ def test_anderson_darling_is_statsmodels():
     assert anderson_darling(z) == pytest.approx(anderson_statistic(z, stats.norm, fit=False))
 
 
-def test_stability_tells_an_edge_of_all_subjects_from_one_of_a_single_subject(linear_study):
+def test_stability_tells_an_edge_of_all_subjects_from_one_of_two_subjects(linear_study):
     series = linear_study(arrows={("d", "b"): 0.6})
-    series["sub-00"]["e"] += 0.55 * series["sub-00"]["a"]
+    for name in ("sub-00", "sub-01"):
+        series[name]["e"] += 0.55 * series[name]["a"]
     graph = find(series, resamples=200)
     edges = graph.edges.set_index("source")
     assert edges.stability["d"] == 1 and edges.stability_arrow["d"] > 0.95
-    # The chance that a given one of 8 subjects is drawn.
-    assert edges.stability.drop("d").item() == pytest.approx(1 - (7 / 8) ** 8, abs=0.1)
+    # The chance that either of two in 8 subjects is drawn.
+    assert edges.stability.drop("d").item() == pytest.approx(1 - (6 / 8) ** 8, abs=0.1)
     pd.testing.assert_frame_equal(graph.edges, find(series, resamples=200).edges)
 
 
@@ -252,12 +273,18 @@ def test_simulated_bold_is_recovered(name, shared_data):
 
 
 @pytest.mark.parametrize("name", ["netsim/sim22.npz", "hrf-offset/offset-0.4s.npz"])
-def test_time_varying_coupling_is_detected_and_its_arrows_withheld(name, shared_data):
+def test_time_varying_coupling_reverses_no_arrow(name, shared_data):
     series, truth = stored(shared_data(name))
     graph = find(series)
-    assert len(graph.edges) == len(truth)
-    assert set(graph.edges.reason) <= {DRIFTS, UNSTEADY}
-    assert not arrows(graph)
+    assert set(map(frozenset, listed(graph))) == set(map(frozenset, truth))
+    assert arrows(graph) <= truth
+
+
+def test_regions_that_saturate_reverse_no_arrow(shared_data):
+    series, truth = stored(shared_data("feedback/Network4_amp.npz"))
+    drawn = arrows(find(series))
+    assert len(drawn & truth) >= 5
+    assert not {(y, x) for x, y in drawn - truth} & truth
 
 
 def test_nothing_causes_the_task_in_the_rhyme_study(shared_data):

@@ -72,6 +72,21 @@ def test_arrows_are_those_that_every_allowed_member_of_the_class_shares(seed):
     assert arrows_of(cpdag.extension()) in members
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_completing_only_downstream_of_a_move_gives_the_same_class(seed, monkeypatch):
+    rng, completed, moves = np.random.default_rng(seed), Cpdag.completed, []
+    weights = np.triu(rng.uniform(0.3, 0.9, (25, 25)) * (rng.random((25, 25)) < 0.13), 1)
+    data = rng.normal(size=(300, 25)) @ np.linalg.inv(np.eye(25) - weights)
+
+    def compared(cpdag, changed):
+        moves.append(completed(cpdag, changed) == completed(cpdag))
+        return completed(cpdag)
+
+    monkeypatch.setattr(Cpdag, "completed", compared)
+    search(Likelihoods(np.corrcoef(data.T)[None], np.array([300.0])), unconstrained(25))
+    assert len(moves) > 20 and all(moves)
+
+
 def test_autocorrelation_invents_no_edges():
     rng = np.random.default_rng(0)
     samples = make_samples(

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +8,8 @@ from boldtrace.pipeline.bids.trials import trials_from_table
 from boldtrace.pipeline.errors import AnalysisError, InputError
 from boldtrace.pipeline.glm.design.hrf import event_responses
 from boldtrace.rois.cleaning import RunSeries, clean_run
+from boldtrace.rois.connectivity.differences import compare_conditions
+from boldtrace.rois.connectivity.methods import find_graph
 from boldtrace.rois.connectivity.settings import ConnectivitySettings
 from boldtrace.rois.connectivity.study import analyse_connectivity
 from boldtrace.workflows.simulation import network
@@ -73,6 +77,28 @@ def test_an_edge_of_one_condition_differs_and_a_sender_that_varies_more_does_not
     assert len(analyse(runs, condition="same").edges) == 1
     with pytest.raises(InputError, match="Did you mean 'different'"):
         analyse(runs, condition="diferent")
+
+
+@pytest.mark.parametrize("one_way", [True, False])
+def test_noise_and_a_change_of_variance_are_no_change_of_coupling(one_way):
+    rng = np.random.default_rng(0)
+
+    def condition(spread, weight):
+        a = spread * rng.normal(size=(20, 40))
+        values = np.stack([a, weight * a], axis=-1) + rng.normal(0, 0.8, (20, 40, 2))
+        return {f"{k:02}": pd.DataFrame(one, columns=["a", "b"]) for k, one in enumerate(values)}
+
+    graph = find_graph(condition(1, 0.7), ConnectivitySettings(resamples=0, require=["a -> b"]))
+    graph = replace(graph, edges=graph.edges.assign(directed=one_way))
+
+    def rate(*first):
+        tested = (
+            compare_conditions(graph, condition(*first), condition(1, 0.7)) for _ in range(40)
+        )
+        return np.mean([one.edges.p_difference[0] <= 0.05 for one in tested])
+
+    assert rate(1.6, 0.7) <= 0.1
+    assert rate(1, 0.2) >= 0.8
 
 
 def test_drift_confounds_and_censored_volumes_are_removed():

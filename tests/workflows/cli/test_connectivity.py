@@ -107,11 +107,11 @@ def test_a_graph_without_edges_is_reported_and_exported(boldtrace, tmp_path):
 
 @pytest.fixture
 def odd_names(boldtrace, tmp_path):
-    """ODD[0] -> ODD[1] is firm and directed; ODD[2] - ODD[3] is one subject's, and Gaussian."""
+    """ODD[0] -> ODD[1] is firm and directed; ODD[2] - ODD[3] is two subjects', and Gaussian."""
     rng = np.random.default_rng(0)
     for number in range(8):
         values = np.c_[rng.exponential(size=(300, 2)), rng.normal(size=(300, 2))]
-        values[:, [1, 3]] += values[:, [0, 2]] * [0.6, 0.55 * (number == 0)]
+        values[:, [1, 3]] += values[:, [0, 2]] * [0.6, 0.36 * (number < 2)]
         pd.DataFrame(values, columns=ODD).to_csv(tmp_path / f"sub-{number}.csv", index=False)
     places = pd.DataFrame(
         {"region": ODD, "x": [-40, 40, -20, 20], "y": [0, 9, -60, -70], "z": [0, 9, 30, 40]}
@@ -153,7 +153,7 @@ def test_the_page_inspects_filters_and_compares(odd_names, open_page):
     detail = page.locator(".graph-detail")
     assert detail.locator("h4").inner_text() == f"{ODD[0]} → {ODD[1]}"
     assert detail.locator("circle").count() == 8
-    assert "supported by skew" in detail.inner_text()
+    assert "one way is sure" in detail.inner_text()
     assert f"ges\t{ODD[0]} — {ODD[1]}" in detail.inner_text()
     assert page.locator(".edge.chosen").count() == 5
     assert page.locator(".edge:visible").count() == 10

@@ -6,29 +6,33 @@ import numpy as np
 from scipy.special import chdtrc
 
 from ...pipeline.arrays import Array
-from .direction.evidence import Pair
-from .samples import Samples
+from .samples import Pair, Samples
 
 
 def edge_coefficients(
-    covariances: Array, arrows: Sequence[Pair], directed: Array
+    covariances: Array, arrows: Sequence[Pair], one_way: Array
 ) -> tuple[Array, Array]:
     """Coefficients [subject, edge], and their variances times the effective number of volumes.
 
-    An arrow has its regression weight beside the receiver's other senders. An undirected edge has
+    An arrow has its regression weight beside the receiver's other senders. Any other edge has
     the partial correlation given the other senders of both ends, whichever way it is listed.
     """
+    blocks = pair_covariances(covariances, arrows, one_way)
+    of_x, of_y = blocks[..., 0, 0], blocks[..., 1, 1]
+    partial = blocks[..., 0, 1] / np.sqrt(of_x * of_y)
+    values = np.where(one_way, blocks[..., 0, 1] / of_x, partial)
+    return values, (1 - partial**2) * np.where(one_way, of_y / of_x, 1 - partial**2)
+
+
+def pair_covariances(covariances: Array, arrows: Sequence[Pair], one_way: Array) -> Array:
+    """Covariances [subject, edge, end, end] of each edge's ends, given the other senders."""
     senders = _senders(arrows, covariances.shape[1])
-    values, variances = np.zeros((2, len(covariances), len(arrows)))
+    precisions = np.zeros((len(covariances), len(arrows), 2, 2))
     for index, (x, y) in enumerate(arrows):
-        given = senders[y] if directed[index] else senders[x] | senders[y]
+        given = senders[y] if one_way[index] else senders[x] | senders[y]
         nodes = [x, y, *sorted(given - {x, y})]
-        precision = _inverse(covariances[:, *np.ix_(nodes, nodes)])
-        partial = -precision[:, 0, 1] / np.sqrt(precision[:, 0, 0] * precision[:, 1, 1])
-        ratio = precision[:, 0, 0] / precision[:, 1, 1]
-        values[:, index] = partial * np.sqrt(ratio) if directed[index] else partial
-        variances[:, index] = (1 - partial**2) * (ratio if directed[index] else 1 - partial**2)
-    return values, variances
+        precisions[:, index] = _inverse(covariances[:, *np.ix_(nodes, nodes)])[:, :2, :2]
+    return _inverse(precisions)
 
 
 def graph_fit(

@@ -28,6 +28,7 @@ def to_dot(graph: Graph) -> str:
         lines.append(f"  {_quoted(node)} [label={_quoted(node.replace('&', '&amp;'))}];")
     for edge in known_values(graph.edges):
         style = "" if edge["directed"] else ", dir=none, style=dashed"
+        style += ", dir=both" * (edge["directed"] and edge.get("two_way", False))
         label = f'label="{edge["coefficient_mean"]:.2f}"'
         lines.append(f"  {_quoted(edge['source'])} -> {_quoted(edge['target'])} [{label}{style}];")
     return "\n".join([*lines, "}\n"])

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from ...pipeline.arrays import Array
 from ...pipeline.display import notebook_html
 from ...pipeline.notes import Note
 from ...pipeline.wording import counted
@@ -18,7 +19,8 @@ if TYPE_CHECKING:
 class Graph:
     """One graph for all participants.
 
-    `edges` has a row for each edge; an undirected one is listed once, the likelier way round.
+    `edges` has a row for each edge; an undirected or two-way one is listed once, the likelier way
+    round.
     `coefficients` has a row for each participant and edge. `regions` has each node's skew and its
     centre in mm, where known. `tested_over` is "subjects", "blocks of time" or "nothing". `notes`
     record what was done to the data, and `cautions` what should temper a reading of the result.
@@ -43,6 +45,12 @@ class Graph:
     def nodes(self) -> tuple[str, ...]:
         return tuple(self.regions["region"])
 
+    @property
+    def one_way(self) -> Array:
+        """Whether each edge is a single arrow, whose coefficient is a regression weight."""
+        two_way = self.edges["two_way"].to_numpy(bool) if "two_way" in self.edges else False
+        return self.edges["directed"].to_numpy(bool) > two_way
+
     def __repr__(self) -> str:
         return f"<{self._title}>"
 
@@ -58,7 +66,8 @@ class Graph:
         """Edges carry the columns of `edges`, and `weight` is the mean coefficient.
 
         An undirected edge is there both ways, with `directed` false, so that no path or degree
-        takes it for an arrow. `undirected=False` leaves those out.
+        takes it for an arrow. `undirected=False` leaves those out. A two-way arrow is there both
+        ways too, and `likelier` is false on the way that `edges` does not list.
         """
         import networkx as nx
 
@@ -68,12 +77,20 @@ class Graph:
         for edge in known_values(self.edges):
             ends = edge.pop("source"), edge.pop("target")
             edge["weight"] = edge["coefficient_mean"]
-            if edge["directed"]:
+            if edge["directed"] and not edge.get("two_way"):
                 graph.add_edge(*ends, **edge)
-            elif undirected:
+            elif undirected or edge["directed"]:
                 graph.add_edge(*ends, **edge, likelier=True)
-                graph.add_edge(*ends[::-1], **edge, likelier=False)
+                graph.add_edge(*ends[::-1], **_turned(edge), likelier=False)
         return graph
+
+
+def _turned(edge: dict) -> dict:
+    """The edge's values as seen from its target."""
+    if "p_forward" not in edge:
+        return edge
+    swapped = {"p_forward": edge["p_backward"], "p_backward": edge["p_forward"]}
+    return edge | swapped | {"p_direction": edge["p_forward"] + edge["p_no_edge"]}
 
 
 def known_values(table: pd.DataFrame) -> list[dict]:

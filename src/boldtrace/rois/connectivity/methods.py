@@ -11,14 +11,15 @@ from ...pipeline.errors import InputError
 from ...pipeline.inference.mixed import group_test
 from ...pipeline.notes import Note
 from .coefficients import edge_coefficients, graph_fit
-from .direction.orientation import DRIFTS, SHARED, UNSTEADY
+from .direction.network import CLASSES
+from .direction.orientation import INDIRECT_ABOVE, UNFAMILIAR
 from .graph import Graph
 from .inputs import checked_arrays, chosen_columns, refuse_copies
 from .samples import MIN_UNITS, make_samples
 from .search.knowledge import read_knowledge
 from .settings import ConnectivitySettings
 from .stability import USUAL_RESAMPLES, default_resamples, resample
-from .structure import SPIKES, Finder, Structure
+from .structure import Finder, Structure
 
 _DEFAULTS = ConnectivitySettings()
 
@@ -45,9 +46,10 @@ def find_graph(
     knowledge = read_knowledge(settings, nodes)
     finder = Finder(samples, settings, knowledge, seed)
     structure = finder.find()
-    arrows, directed = structure.arrows(), structure.directions.directed
-    values, variances = edge_coefficients(samples.correlations, arrows, directed)
-    resamples = settings.resamples if finder.evidence else 0
+    arrows, directions = structure.arrows(), structure.directions
+    one_way = directions.directed & ~directions.two_way
+    values, variances = edge_coefficients(samples.correlations, arrows, one_way)
+    resamples = settings.resamples if finder.testable else 0
     if resamples is None:
         resamples = default_resamples(finder, structure)
     shares = resample(finder, resamples, seed, progress) if resamples and arrows else None
@@ -69,7 +71,7 @@ def find_graph(
         edges=edges,
         coefficients=pd.DataFrame(coefficients),
         fit=graph_fit(samples, arrows, knowledge.exogenous),
-        tested_over=units if finder.evidence else "nothing",
+        tested_over=units if finder.testable else "nothing",
         resamples=resamples,
         cautions=tuple(_cautions(finder, structure, nodes, skews, resamples)),
     )
@@ -101,27 +103,25 @@ def _edge_table(
     directions, names = structure.directions, np.array(nodes, object)
     source, target = np.array(structure.arrows(), int).reshape(-1, 2).T
     likelier, arrow = shares or np.full((2, len(nodes), len(nodes)), np.nan)
-    way = np.where(directions.forward, 1, -1)
+    probabilities = directions.listed_probabilities().T
     return pd.DataFrame(
         {
             "source": names[source],
             "target": names[target],
             "directed": directions.directed,
+            "two_way": directions.two_way,
             "coefficient_mean": summary["mean"],
             "coefficient_sd": summary["sd"],
             "coefficient_low": summary["low"],
             "coefficient_high": summary["high"],
             "p_coefficient": summary["p"],
             "sign": np.where(summary["mean"] < 0, "negative", "positive"),
-            "p_direction": np.where(directions.forward, *directions.p),
+            "p_direction": directions.doubts(),
+            **{f"p_{name}": p for name, p in zip(CLASSES, probabilities, strict=True)},
             "stability": (likelier + likelier.T)[source, target].round(6),
             "stability_likelier": likelier[source, target],
             "stability_arrow": arrow[source, target],
             "stability_reversed": arrow[target, source],
-            **{
-                f"t_{kind}": way * directions.support.get(kind, np.nan) + 0.0
-                for kind in ("skew", "r3", "collider")
-            },
             "reason": np.array(directions.reasons, object),
         }
     )
@@ -141,37 +141,29 @@ def _cautions(
                 + (
                     "directions and stability are tested over blocks of time, and say nothing of "
                     "other people."
-                    if finder.evidence
+                    if finder.testable
                     else "and series this short, neither directions nor stability can be tested."
                 ),
                 count=subjects,
             )
         )
-    if unsteady := sum(reason in (DRIFTS, UNSTEADY) for reason in directions.reasons):
+    if unfamiliar := int((directions.reasons == UNFAMILIAR).sum()):
         cautions.append(
             Note.caution(
-                "coupling_unsteady",
-                f"The coupling of {unsteady} of {len(structure.pairs)} edges is not steady, which "
-                "can reverse arrows. Those are left undirected; take any others with care.",
-                edges=unsteady,
+                "unfamiliar_series",
+                f"The series of {unfamiliar} of {len(structure.pairs)} edges are unlike the "
+                "simulated ones that directions were learned from, so those edges have no "
+                "probabilities and no arrows. Give unfiltered BOLD series, a region to a column.",
+                edges=unfamiliar,
             )
         )
-    if SHARED in directions.reasons:
+    if indirect := int((directions.probabilities[:, -1] > INDIRECT_ABOVE).sum()):
         cautions.append(
             Note.caution(
-                "shared_skewed_input",
-                "The regions share a skewed input, such as breathing, which makes false edges and "
-                "arrows. Try adding wm_csf or global_signal to connectivity.confounds.",
-            )
-        )
-    if spiky := directions.reasons.count(SPIKES):
-        cautions.append(
-            Note.caution(
-                "shared_spikes",
-                f"Spikes that regions share, as from head motion, account for {spiky} of "
-                f"{len(structure.pairs)} edges. Give the confounds, or lower "
-                "glm.censor_displacement.",
-                edges=spiky,
+                "indirect_edges",
+                f"Probably indirect: {indirect} of {len(structure.pairs)} edges. These can come "
+                "from a region left out, a signal that regions share, or a noisy region between.",
+                edges=indirect,
             )
         )
     for x, y in sorted(structure.uncorrelated.intersection(structure.pairs)):
@@ -192,18 +184,17 @@ def _cautions(
                 negative=(skews < 0).sum(),
             )
         )
-    elif (settings.method, settings.rule) != ("images", "safe") and directions.directed.any():
-        p = np.where(directions.forward, *directions.p)
-        if weak := (directions.directed & (p > settings.alpha)).sum():
-            cautions.append(
-                Note.caution(
-                    "weak_arrows",
-                    f"{weak} of this method's {directions.directed.sum()} arrows do not pass the "
-                    f"test of direction at p <= {settings.alpha:g}.",
-                    count=weak,
-                )
+    weak = (directions.directed & (directions.doubts() > settings.alpha)).sum()
+    if weak and (settings.method, settings.rule) != ("images", "safe"):
+        cautions.append(
+            Note.caution(
+                "weak_arrows",
+                f"{weak} of this method's {directions.directed.sum()} arrows do not reach a "
+                f"probability of {1 - settings.alpha:g}.",
+                count=weak,
             )
-    if settings.resamples is None and finder.evidence and resamples < USUAL_RESAMPLES:
+        )
+    if settings.resamples is None and finder.testable and resamples < USUAL_RESAMPLES:
         cautions.append(
             Note.notice(
                 "few_resamples",

@@ -8,6 +8,8 @@ import numpy as np
 
 from ...pipeline.arrays import Array
 
+Pair = tuple[int, int]
+
 MIN_UNITS = 3
 _MOST_BLOCKS = 10
 _SHORTEST_BLOCK = 20  # in volumes; 30 s or more at usual repetition times

@@ -18,7 +18,8 @@ class ConnectivitySettings(Settings):
     )
     rule: Rule = Field(
         default="safe",
-        description="How `images` orients edges. `rskew` assumes positively skewed inputs.",
+        description="How `images` orients edges: `safe` by their learned probabilities, or by a "
+        "rule of LOFS. `rskew` assumes positively skewed inputs.",
     )
     compare: tuple[Method, ...] = Field(
         default=(), description="Further methods, shown beside the first in the report."
@@ -32,7 +33,11 @@ class ConnectivitySettings(Settings):
         description="The search's BIC penalty. Unset: 1, and 2 for an edge of a triangle.",
     )
     alpha: float = Field(
-        default=0.05, gt=0, lt=1, description="An arrow needs a direction p value at or below this."
+        default=0.05,
+        gt=0,
+        lt=1,
+        description="An arrow is drawn where the probability that it is false is at most this. "
+        "For the rules `r3` and `rskew`, it is the level of their test.",
     )
     require: tuple[str, ...] = Field(
         default=(), description='Edges that must be there: "a -> b", or "a -- b" for either way.'
@@ -65,7 +70,8 @@ class ConnectivitySettings(Settings):
     )
     confounds: tuple[str, ...] | None = Field(
         default=None,
-        description="Confounds to remove, written as in `[glm]`. Unset: those of `[glm]`.",
+        description="Confounds to remove, written as in `[glm]`. Unset: those of `[glm]`, and "
+        "`global_signal` where the run has it, or else `wm_csf`.",
     )
     remove_task: bool = Field(
         default=True,

@@ -9,9 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...pipeline.arrays import Array
-from .samples import Samples, standardise
-from .search.cpdag import Cpdag, members
-from .search.scores import Likelihoods
+from .samples import standardise
 
 _SPIKE = 4.0  # in robust SDs of the series' own jumps
 _SMALL_SPIKE = 3.0  # a region that has large spikes has smaller ones too
@@ -33,40 +31,6 @@ def find_spikes(series: Sequence[Array]) -> list[Array]:
         shared = spikes.sum(axis=0) > max(1, _SHARING * len(spikes))
         found.append(spikes | shared if shared.mean() <= _MOST else spikes)
     return found
-
-
-def calm_likelihoods(samples: Samples, spikes: Sequence[Array]) -> Likelihoods | None:
-    """The likelihood scores without the volumes in which several regions spike.
-
-    None if there are hardly any such volumes.
-    """
-    shared = [own.all(axis=0) for own in spikes]
-    if np.concatenate(shared).mean() <= _FEW:
-        return None
-    calm = (standardise(z[:, ~own]) for z, own in zip(samples.series, shared, strict=True))
-    return Likelihoods(np.array([z @ z.T / z.shape[1] for z in calm]), samples.sizes)
-
-
-def made_by_spikes(
-    pairs: Sequence[tuple[int, int]],
-    cpdag: Cpdag,
-    whole: Likelihoods,
-    calm: Likelihoods,
-    draw: Array,
-) -> Array:
-    """The search's edges that lose half their worth, and fail its penalty, without the spikes."""
-    parents = cpdag.extension().parents
-    weights = whole.pooling(np.bincount(draw, minlength=len(whole.sizes)))
-    made = np.zeros(len(pairs), bool)
-    for index, pair in enumerate(pairs):
-        for x, y in (pair, pair[::-1]):
-            if parents[y] >> x & 1:
-                place = members(parents[y]).index(x)
-                before, after = (
-                    weights @ of.losses(y, parents[y])[:, place] for of in (whole, calm)
-                )
-                made[index] = after < min(1, before / 2)
-    return made
 
 
 def without(z: Array, spikes: Array) -> Array:

@@ -16,13 +16,14 @@ from .graph import Graph
 from .settings import ConnectivitySettings
 
 _TEXT = ("region", "participant_id", "source", "target", "sign", "reason")
+_FLAGS = ("directed", "two_way")
 
 
 def write_graphs(graphs: Sequence[Graph], folder: Path, prefix: str = "") -> None:
     """The first graph's tables, and all the graphs whole in `graph.json`."""
     edges = graphs[0].edges
-    spelled = np.where(edges["directed"], "true", "false")
-    write_table(folder / f"{prefix}edges.tsv", edges.assign(directed=spelled))
+    spelled = {name: np.where(edges[name], "true", "false") for name in _FLAGS if name in edges}
+    write_table(folder / f"{prefix}edges.tsv", edges.assign(**spelled))
     write_table(folder / f"{prefix}edge_coefficients.tsv", graphs[0].coefficients)
     content = {"format_version": FORMAT_VERSION, "graphs": [_plain(graph) for graph in graphs]}
     write_json(folder / f"{prefix}graph.json", content)
@@ -76,7 +77,7 @@ def _graph(stored: dict[str, Any]) -> Graph:
 
 
 def _table(columns: dict[str, list[Any]]) -> pd.DataFrame:
-    kinds = dict.fromkeys(_TEXT, object) | {"directed": bool}
+    kinds = dict.fromkeys(_TEXT, object) | dict.fromkeys(_FLAGS, bool)
     return pd.DataFrame(
         {name: np.array(values, kinds.get(name, float)) for name, values in columns.items()}
     )

@@ -130,7 +130,7 @@ def part_coefficients(
         if series := {part: one for part, one in series.items() if len(one) >= MIN_VOLUMES}:
             scale = np.vstack(list(series.values())).std(axis=0)
             covariances = np.array([np.cov((one / scale).T) for one in series.values()])
-            values = edge_coefficients(covariances, arrows, graph.edges["directed"].to_numpy())[0]
+            values = edge_coefficients(covariances, arrows, graph.one_way)[0]
             found |= dict(zip(series, values, strict=True))
     return found
 

@@ -27,6 +27,7 @@ class Protocol:
     millimetres: float
     centre: tuple[float, float, float]  # of the slab, in the template
     brightness: float  # of grey matter; smaller numbers make smaller files
+    global_signal: float = 0.0  # SD in percent of a fluctuation that the whole head shares
 
     @property
     def slice_times(self) -> Array:
@@ -87,6 +88,7 @@ def scan(
     at_rest = sample_linear(resting, points, to_index @ typical)
     noise_size = np.hypot(_PHYSIOLOGICAL_NOISE * at_rest, _THERMAL_NOISE)
     drift_patterns, drift_courses = _drift(random, points, volumes)
+    shared = protocol.global_signal / 100 * _breathing(random.spawn(1)[0], volumes)
 
     frames = np.empty((volumes, len(points)), np.int16)
     noise = random.standard_normal(len(points), np.float32)
@@ -100,7 +102,7 @@ def scan(
             image[source.voxels] += strength * source.percent[volume, slices]
         noise *= neural.AUTOCORRELATION
         noise += renewal * random.standard_normal(len(points), np.float32)
-        image *= 1 + drift_courses[volume] @ drift_patterns
+        image *= 1 + shared[volume] + drift_courses[volume] @ drift_patterns
         frames[volume] = np.rint(gain * np.abs(image + noise_size * noise))
     return BoldRun(frames.reshape(volumes, *protocol.shape), affine, motion)
 
@@ -122,6 +124,15 @@ def _head_motion(random: Generator, volumes: int) -> Array:
     tremor = random.normal(0, 0.01, (volumes, 6))
     millimetres = random.uniform(-2, 2, 6) + restlessness * (wander + tremor)
     return millimetres / [1, 1, 1, 60, 60, 60]
+
+
+def _breathing(random: Generator, volumes: int) -> Array:
+    """A slow signal of SD 1 at each volume: a deep breath makes it dip for several seconds."""
+    steps = neural.steps_for(volumes * REPETITION_TIME)
+    breaths = neural.telegraph(random, steps, on=3, off=15)[None]
+    signal = neural.bold_signal(breaths, [neural.ResponseShape(delay=3, dispersion=2)])
+    dips = -neural.sample(signal, REPETITION_TIME * np.arange(volumes))[:, 0]
+    return (dips - dips.mean()) / max(dips.std(), 1e-9)
 
 
 def _drift(random: Generator, points: Array, volumes: int) -> tuple[Array, Array]:

@@ -139,9 +139,7 @@ def _in_graph(edges: pd.DataFrame | None, planted: bool) -> Iterator[_Row]:
     for source, target in expected:
         evidence, result = "no edge", "MISSED"
         if row := found.pop(frozenset((source, target)), None):
-            evidence = (
-                f"weight {row['coefficient_mean']:.2f}, direction p = {row['p_direction']:.1g}"
-            )
+            evidence = f"weight {row['coefficient_mean']:.2f}, P(false) = {row['p_direction']:.1g}"
             arrow = "found" if row["source"] == source else "REVERSED"
             result = arrow if row["directed"] else "UNDIRECTED"
         yield f"{source} -> {target}", True, evidence, result

@@ -6,10 +6,10 @@ import numpy as np
 
 from ....pipeline.arrays import Array
 from ....pipeline.errors import InputError
+from ..samples import Pair
 from ..search.cpdag import members
 from ..search.knowledge import Knowledge
 from ..search.scores import Likelihoods
-from .evidence import Pair
 
 MAX_NODES = 100  # DirectLiNGAM's time grows with the cube of this
 

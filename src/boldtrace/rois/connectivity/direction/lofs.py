@@ -8,23 +8,48 @@ import numpy as np
 
 from ....pipeline.arrays import Array
 from ....pipeline.errors import InputError
-from ..samples import standardise
-from .evidence import Evidence, Pair, anderson_darling, two_sided
-from .orientation import WEAK, Directions
+from ..samples import Pair, Samples, standardise
+from ..shapes import anderson_darling, log_cosh, two_sided
+from ..spikes import without
 
 MAX_NEIGHBOURS = 10  # R1 and R2 try every subset of a region's neighbours
 
 
-def pairwise_rule(
-    rule: str, pairs: Sequence[Pair], evidence: Evidence, draw: Array, alpha: float
-) -> Directions:
+class PairwiseRule:
     """R3 or RSkew in each subject, with a two-sided t test across them."""
-    measures = evidence.measures(pairs, draw)
-    rskew = measures.rskew * np.sign(measures.correlation.mean(axis=0))
-    values = measures.r3 if rule == "r3" else rskew
-    forward, p = values.mean(axis=0) > 0, two_sided(values)
-    reasons = [f"supported by {rule.upper()}" if passes else WEAK for passes in p <= alpha]
-    return Directions(forward, p <= alpha, np.where([forward, ~forward], p, 1), reasons)
+
+    def __init__(self, rule: str, samples: Samples, spikes: Sequence[Array]) -> None:
+        self.rule, self.samples, self.spikes = rule, samples, spikes
+        self._measured: dict[Pair, Array] = {}
+
+    def ways(self, pairs: Sequence[Pair], draw: Array, alpha: float) -> tuple[Array, Array]:
+        """Whether each pair's x -> y is favoured in the subjects drawn, and whether p <= alpha."""
+        if new := [pair for pair in pairs if pair not in self._measured]:
+            values = [self._measure(s, *np.transpose(new)) for s in range(len(self.spikes))]
+            self._measured.update(zip(new, np.transpose(values), strict=True))
+        values = np.transpose([self._measured[pair] for pair in pairs])[draw]
+        if self.rule == "rskew":
+            xs, ys = np.transpose(pairs)
+            values = values * np.sign(self.samples.correlations[:, xs, ys][draw].mean(axis=0))
+        return values.mean(axis=0) > 0, two_sided(values) <= alpha
+
+    def _measure(self, subject: int, xs: Array, ys: Array) -> Array:
+        z, spikes = self.samples.series[subject], self.spikes[subject]
+        # Both ends lose the same volumes, which keeps the coupling between them.
+        either = spikes[xs] | spikes[ys]
+        x, y = without(z[xs], either), without(z[ys], either)
+        merit = _rskew if self.rule == "rskew" else _r3
+        return merit(x, y) - merit(y, x)
+
+
+def _rskew(sender: Array, receiver: Array) -> Array:
+    return np.mean(log_cosh(sender) * (sender > 0) * receiver, axis=1)
+
+
+def _r3(sender: Array, receiver: Array) -> Array:
+    residual = standardise(receiver - np.mean(sender * receiver, axis=1, keepdims=True) * sender)
+    # Square roots keep one subject with an outlier from outweighing the others.
+    return np.sqrt(anderson_darling(sender)) + np.sqrt(anderson_darling(residual))
 
 
 def neighbourhood_rule(rule: str, pairs: Sequence[Pair], joined: Array) -> Array:

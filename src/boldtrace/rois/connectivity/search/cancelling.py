@@ -7,8 +7,8 @@ the third moments, which FASK uses in the same way (Sanchez-Romero and colleague
 import numpy as np
 
 from ....pipeline.arrays import Array
-from ..direction.evidence import Pair, log_cosh, two_sided
-from ..samples import Samples, standardise
+from ..samples import Pair, Samples, standardise
+from ..shapes import log_cosh, two_sided
 from .cpdag import Cpdag, members
 
 _CLEAR = 0.2  # as a correlation

@@ -87,16 +87,32 @@ class Cpdag:
             nodes.append(before.bit_length() - 1)
         return nodes[::-1]
 
-    def completed(self) -> "Cpdag":
-        """The class of graphs with these edges and colliders, with the arrows that all share."""
+    def completed(self, changed: int = -1) -> "Cpdag":
+        """The class of graphs with these edges and colliders, with the arrows that all share.
+
+        If this was a CPDAG until the edge between the nodes `changed` was inserted or deleted, only
+        what lies downstream is done again: whether an arrow is compelled depends on the ancestors
+        of its head alone (Chickering 1995).
+        """
         cpdag, adjacent = self.copy(), self.adjacent
-        for node, parents in enumerate(self.parents):
+        nodes = self._downstream(changed & (1 << len(adjacent)) - 1)
+        for node in nodes:
+            parents = self.parents[node]
             for parent in members(parents):
                 if parents & ~adjacent[parent] == 1 << parent:
                     cpdag.parents[node] ^= 1 << parent
                     cpdag.children[parent] ^= 1 << node
-        cpdag._propagate([node for node in range(len(adjacent)) if cpdag.neighbours(node)])
+        cpdag._propagate([node for node in nodes if cpdag.neighbours(node)])
         return cpdag
+
+    def _downstream(self, seen: int) -> list[int]:
+        """These nodes, and all that they reach without going against an arrow."""
+        nodes = list(members(seen))
+        for node in nodes:
+            if onward := self.adjacent[node] & ~(self.parents[node] | seen):
+                seen |= onward
+                nodes += members(onward)
+        return nodes
 
     def without_arrows(self, forbidden: Sequence[int]) -> "Cpdag | None":
         """The part of this class with no arrow into y from `forbidden[y]`; None if it is empty."""

@@ -5,7 +5,8 @@ The score is that of IMaGES (Ramsey and colleagues 2010): the mean of the subjec
 
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import compress, count, pairwise
+from operator import ne
 
 from ....pipeline.arrays import Array
 from ....pipeline.errors import InputError
@@ -53,7 +54,7 @@ class _Queue:
 
     def __init__(self, size: int) -> None:
         self.heap: list[tuple[Move, int]] = []
-        self.versions = [0] * size
+        self.versions, self.room = [0] * size, 1000
         self.held: set[tuple[Move, int]] = set()
         self.waiting: dict[tuple[int, int], list[tuple[Move, int]]] = {}
 
@@ -65,6 +66,10 @@ class _Queue:
 
     def renew(self, y: int, moves: Iterable[Move]) -> None:
         self.versions[y] += 1
+        if len(self.heap) > self.room:  # dropping stale moves at once is far quicker than popping
+            self.heap[:] = [one for one in self.heap if one[1] == self.versions[one[0][2]]]
+            heapq.heapify(self.heap)
+            self.room = max(1000, 3 * len(self.heap) // 2)
         for move in moves:
             heapq.heappush(self.heap, (move, self.versions[y]))
 
@@ -142,7 +147,7 @@ class _Climber:
         grown.join(x, y)
         for parent in members(1 << x | chosen & ~cpdag.adjacent[x]):
             grown.point(parent, y)
-        return self._admitted(grown)
+        return self._admitted(grown, x, y)
 
     def prune(self, cpdag: Cpdag, penalty: float, in_triangle: float) -> Cpdag:
         """The backward phase: delete the worst edge until all earn their penalty."""
@@ -180,11 +185,11 @@ class _Climber:
             pruned.point(y, collider)
             if cpdag.neighbours(x) >> collider & 1:
                 pruned.point(x, collider)
-        return self._admitted(pruned)
+        return self._admitted(pruned, x, y)
 
-    def _admitted(self, cpdag: Cpdag) -> Cpdag | None:
-        """The class of `cpdag`, if some graph in it has no forbidden arrow."""
-        cpdag = cpdag.completed()
+    def _admitted(self, cpdag: Cpdag, x: int, y: int) -> Cpdag | None:
+        """The class after a move between x and y, if some graph in it has no forbidden arrow."""
+        cpdag = cpdag.completed(1 << x | 1 << y)
         if self.constrained and cpdag.without_arrows(self.knowledge.forbidden) is None:
             return None
         return cpdag
@@ -192,12 +197,7 @@ class _Climber:
 
 def _affected(before: Cpdag, after: Cpdag, x: int, y: int) -> list[int]:
     """The nodes whose moves change when the edge between x and y does."""
-    beside_both = after.adjacent[x] & after.adjacent[y]
-    return [
-        node
-        for node, parents in enumerate(after.parents)
-        if parents != before.parents[node]
-        or after.children[node] != before.children[node]
-        or node in (x, y)
-        or beside_both >> node & 1
-    ]
+    nodes = {x, y, *members(after.adjacent[x] & after.adjacent[y])}
+    for old, new in ((before.parents, after.parents), (before.children, after.children)):
+        nodes.update(compress(count(), map(ne, old, new)))
+    return sorted(nodes)

@@ -2,6 +2,9 @@
 
 Adding a parent x to a node y raises twice the log likelihood by -n log(1 - r²). Here r is the
 partial correlation of x and y given y's other parents, and n is the effective number of volumes.
+
+The gains are winsorised: the tenth of the subjects who gain most, and at least one, count for no
+more than the next. Otherwise one subject's artefact could put an edge in everyone's graph.
 """
 
 from collections.abc import Callable
@@ -9,6 +12,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ....pipeline.arrays import Array
+from ..samples import MIN_UNITS
 from .cpdag import members
 
 _CACHE_BYTES = 50e6
@@ -25,6 +29,8 @@ class Likelihoods:
     def __init__(self, correlations: Array, sizes: Array) -> None:
         self.correlations, self.sizes = correlations, sizes
         self._room = _CACHE_BYTES // (correlations[:, 0].nbytes + 300)
+        subjects = len(sizes)
+        self._capped = max(1, subjects // 10) if subjects >= MIN_UNITS else 0
         self._known: dict[tuple[str, int, int], Array] = {}
 
     def gains(self, y: int, parents: int) -> Array:
@@ -44,6 +50,7 @@ class Likelihoods:
         if (values := self._known.get(key := (compute.__name__, y, parents))) is None:
             shared = compute(y, list(members(parents)))  # squared partial correlations
             values = -self.sizes[:, None] * np.log(np.maximum(1 - shared, _TINY))
+            values = np.minimum(values, np.sort(values, axis=0)[-1 - self._capped])
             if len(self._known) >= self._room:
                 self._known.clear()
             self._known[key] = values

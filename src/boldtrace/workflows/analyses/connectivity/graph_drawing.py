@@ -8,6 +8,7 @@ import numpy as np
 from markupsafe import Markup
 
 from ....pipeline.arrays import Array
+from ....rois.connectivity.direction.orientation import INDIRECT_ABOVE
 from ....rois.connectivity.export import printable
 from ....rois.connectivity.graph import Graph, known_values
 from ...report.page import render
@@ -60,7 +61,7 @@ def ring(graph: Graph, order: Sequence[str]) -> Markup:
     reach[0] = max(reach[0], 215)
     return render(
         "graph_drawing.html",
-        box=(-reach[0], -reach[1], 2 * reach[0], 2 * reach[1] + 26),
+        box=(-reach[0], -reach[1], 2 * reach[0], 2 * reach[1] + 40),
         outlines=[],
         edges=_edges(
             graph, places, 7 if few else 4, 1 if few else 0.6, inward=0.25 * (not few), numbered=few
@@ -110,7 +111,8 @@ def glass_brain_key(graph: Graph) -> str:
 
 
 def edge_name(edge: Mapping[str, Any]) -> str:
-    return printable(f"{edge['source']} {'->' if edge['directed'] else '--'} {edge['target']}")
+    sign = "--" if not edge["directed"] else "<->" if edge.get("two_way") else "->"
+    return printable(f"{edge['source']} {sign} {edge['target']}")
 
 
 def _centres(graph: Graph) -> dict[str, Array]:
@@ -139,18 +141,25 @@ def _edges(
         middle = (start + end) / 2
         control = middle * (1 - inward) + aside * _left_of(end - start)
         width = scale * (1 + 5 * min(abs(weight), 1))
-        heading, head = _unit(end - control), scale * 8 + 1.5 * width
-        tip = end - heading * (gap + scale)
-        stop = tip - heading * head * 0.9 * edge["directed"]
-        wings = tip - heading * head + np.outer([0.42, -0.42], _left_of(heading)) * head
+        ends, heads = [start, end], []
+        for side, pointed in enumerate(
+            (edge["directed"] and edge.get("two_way"), edge["directed"])
+        ):
+            heading, head = _unit(ends[side] - control), scale * 8 + 1.5 * width
+            ends[side] = tip = ends[side] - heading * (gap + scale)
+            if pointed:
+                ends[side] = tip - heading * head * 0.9
+                wings = tip - heading * head + np.outer([0.42, -0.42], _left_of(heading)) * head
+                heads.append(_path(np.vstack([tip, wings])))
         drawn.append(
             {
                 "index": index,
                 "title": f"{edge_name(edge)}: {weight:.2f}",
                 "path": "M{:.1f},{:.1f} Q{:.1f},{:.1f} {:.1f},{:.1f}".format(
-                    *start, *control, *stop
+                    *ends[0], *control, *ends[1]
                 ),
-                "head": _path(np.vstack([tip, wings])) if edge["directed"] else "",
+                "heads": heads,
+                "indirect": edge.get("p_no_edge", 0) > INDIRECT_ABOVE,
                 "width": width,
                 "colour": _NEGATIVE if weight < 0 else _POSITIVE,
                 "number": (f"{weight:.2f}", *(0.62 * start + 0.38 * end)) if numbered else None,

@@ -28,9 +28,10 @@ def graph_summary(graph: Graph, most_named: int = 8) -> tuple[str, list[Note]]:
     if edges:
         sentence += f", {arrows or 'none'} with a direction"
     if 0 < len(edges) <= most_named:
-        sentence += ": " + ", ".join(map(edge_name, edges)).replace(" -> ", " → ").replace(
-            " -- ", " — "
-        )
+        named = ", ".join(map(edge_name, edges))
+        for typed, sign in ((" <-> ", " ↔ "), (" -> ", " → "), (" -- ", " — ")):
+            named = named.replace(typed, sign)
+        sentence += f": {named}"
     cautions = list(graph.cautions)
     if shaky := sum(edge.get("stability", 1) < 0.5 for edge in edges):
         cautions.append(
@@ -68,6 +69,7 @@ def edge_table(graph: Graph) -> pd.DataFrame:
         "coefficient": edges["coefficient_mean"].round(2),
         "sd": edges["coefficient_sd"].round(2),
         "p_direction": _two_digits(edges["p_direction"]),
+        **{name: edges[name].round(2) for name in ("p_both", "p_no_edge") if name in edges},
         "stability": edges["stability"].round(2),
     }
     if "difference" in edges:
@@ -94,8 +96,10 @@ def graph_section(graphs: Sequence[Graph], figures: Path, prefix: str = "") -> p
         parts += [page.table(edge_table(graph))]
     parts.append(
         page.paragraph(
-            "An arrow is consistent across the data; it is no proof of cause. A region left out "
-            "can join two others, and noise shrinks coefficients."
+            "p_direction is the probability that the listed arrow is false, p_both that the edge "
+            "runs both ways, and p_no_edge that it is indirect. They hold as far as these regions "
+            "behave like the simulated ones that they were learned from, so an arrow is no proof "
+            "of cause. A region left out can join two others, and noise shrinks coefficients."
         )
     )
     for other in graphs[1:]:

@@ -9,9 +9,18 @@ from ....rois.connectivity.graph import Graph
 
 _SEARCH = Cited(
     "greedy equivalence search (Chickering 2002) with the mean of the subjects' BICs as its score "
-    "(IMaGES; Ramsey et al. 2010), each series counting for its effective number of volumes",
+    "(IMaGES; Ramsey et al. 2010), each series counting for its effective number of volumes, and "
+    "the largest tenth of the subjects' gains winsorised",
     "chickering2002",
     "ramsey2010",
+)
+_PROBABILITIES = Cited(
+    "The probabilities that an edge runs one way, the other way, both ways or is indirect came "
+    "from neural networks that read higher moments of the series (after Hyvärinen and Smith 2013). "
+    "They were trained on simulated studies alone: linear mixtures, and networks with balloon "
+    "haemodynamics (Friston et al. 2000).",
+    "hyvarinen2013",
+    "friston2000",
 )
 _JOINED = " in causal-learn, on the subjects' standardised series joined end to end."
 _LINGAMS = {
@@ -42,6 +51,8 @@ def _sentences(graph: Graph) -> Iterator[Prose]:
         penalty = f"{settings.penalty:g}" if settings.penalty else usual
         yield "Edges were found by " + _SEARCH + f", with a penalty of {penalty}."
         yield _directions(graph)
+    if graph.tested_over != "nothing":
+        yield _PROBABILITIES
     for verb, names in (
         ("Required", settings.require),
         ("Forbidden", settings.forbid),
@@ -51,7 +62,10 @@ def _sentences(graph: Graph) -> Iterator[Prose]:
             yield f"{verb}: {', '.join(names)}."
     yield "Coefficients were fitted to each subject's standardised series by least squares."
     if "difference" in graph.edges:
-        yield f"They were compared with '{settings.versus}' by paired t tests (Holm)."
+        yield (
+            f"They were compared with '{settings.versus}' by paired t tests (Holm), taking the "
+            "largest p over reliabilities of the single-trial responses from 1/3 to 1."
+        )
     if graph.resamples:
         yield f"Stability is over {graph.resamples} resamples of {graph.tested_over}."
 
@@ -80,14 +94,7 @@ def _removed(note: Note) -> str:
 def _directions(graph: Graph) -> Prose:
     over, alpha = graph.tested_over, graph.settings.alpha
     rules: dict[str, Prose] = {
-        "safe": Cited(
-            "An edge became an arrow where its coskew (Hyvärinen and Smith 2013), with the sign of "
-            "each input's skew inferred and not assumed, or R3 (Ramsey et al. 2014) favoured one "
-            f"way across {over} (one-sided p <= {alpha:g}), no other evidence disagreed, and the "
-            "coupling was steady. Spikes were kept out of these tests.",
-            "hyvarinen2013",
-            "ramsey2014",
-        ),
+        "safe": f"An arrow was drawn where its probability was at least {1 - alpha:g}.",
         "r1": Cited(
             "Edges were oriented by the rule R1 of LOFS (Ramsey et al. 2011).", "ramsey2011"
         ),

@@ -31,7 +31,7 @@ def _report(results: Results) -> Contribution:
 
 def _card(results: Results, graph: Graph) -> Markup:
     sentence, reasons = graph_summary(graph)
-    scope = "An arrow is consistent across the data; it is no proof of cause."
+    scope = "An arrow rests on a model learned from simulations; it is no proof of cause."
     if results.comparison:
         scope += " The graph is of all participants and sessions together."
     body = page.join(page.aside(scope), page.paragraph(sentence), page.cautions(reasons))

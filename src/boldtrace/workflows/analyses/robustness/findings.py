@@ -99,7 +99,7 @@ def edge_row(main: Row, other: Any) -> Row:
             outcome: Outcome = "holds"
             if main["directed"] and not row["directed"]:
                 outcome = "edge without arrow"
-            elif main["directed"] and row["source"] != main["source"]:
+            elif main["directed"] and row["source"] != main["source"] and not row.get("two_way"):
                 outcome = "reversed"
             values = {"effect": row["coefficient_mean"], "p": row["p_coefficient"]}
             return values | {"n": len(other.participants), "outcome": outcome}

@@ -14,7 +14,9 @@
   const samePair = (a, b) =>
     (a.source === b.source && a.target === b.target) ||
     (a.source === b.target && a.target === b.source);
-  const name = (edge) => `${edge.source} ${edge.directed ? "→" : "—"} ${edge.target}`;
+  const chance = (p) => (p > 0.999 ? "> 0.999" : pValue(p));
+  const sign = (edge) => (!edge.directed ? "—" : edge.two_way ? "↔" : "→");
+  const name = (edge) => `${edge.source} ${sign(edge)} ${edge.target}`;
 
   // Names only ever become text nodes.
   function add(parent, tag, text = "", attributes = {}) {
@@ -55,12 +57,12 @@
     add(detail, "p", `${edge.directed ? "Arrow" : "Undirected"}: ${edge.reason}.`);
     plotSubjects(graph, edge);
     const rows = [
-      [edge.directed ? "Coefficient (SD)" : "Partial correlation (SD)", `${figure(edge.coefficient_mean)} (${figure(edge.coefficient_sd)})`],
+      [sign(edge) === "→" ? "Coefficient (SD)" : "Partial correlation (SD)", `${figure(edge.coefficient_mean)} (${figure(edge.coefficient_sd)})`],
       ["95% interval", `${figure(edge.coefficient_low)} to ${figure(edge.coefficient_high)}`],
-      [`p for ${edge.source} → ${edge.target}`, pValue(edge.p_direction)],
-      ["t for that way: skew", figure(edge.t_skew, 1)],
-      ["t for that way: R3", figure(edge.t_r3, 1)],
-      ["t for that way: colliders", edge.t_collider ? figure(edge.t_collider, 1) : "none"],
+      [`Probability of ${edge.source} → ${edge.target} alone`, chance(edge.p_forward)],
+      ["of the reverse alone", chance(edge.p_backward)],
+      ["of both ways", chance(edge.p_both)],
+      ["of no direct edge", chance(edge.p_no_edge)],
       ["Resamples with the edge", percent(edge.stability)],
       ["with that arrow / its reverse", `${percent(edge.stability_arrow)} / ${percent(edge.stability_reversed)}`],
     ];
