@@ -25,9 +25,12 @@ from boldtrace.workflows.simulation.networks.studies import simulate_study
 
 SEED = 2011
 STUDIES, HELD_OUT = 36_000, 0.08
-MEMBERS, WIDTH, EPOCHS, STUDIES_IN_BATCH = 3, 64, 12, 32
+MEMBERS, WIDTH, EPOCHS, STUDIES_IN_BATCH = 4, 64, 10, 32
 RATE, DECAY, DROPOUT = 3e-3, 0.1, 0.1
 FAMILIAR = 0.998  # the share of simulated edges that count as like the training set
+MARGIN = 0.05  # of a feature's range in training, by which it may be exceeded
+# Gaussian series hold little to tell directions by, so the model is made slow to rule them out.
+GAUSSIAN_COPIES = 2
 
 
 @dataclass(frozen=True)
@@ -115,7 +118,17 @@ def train(examples: list[Example]) -> DirectionModel:
     held_out, examples = examples[:count], examples[count:]
     sample = joined(examples[:5000])[0]
     centre, scale = sample.mean(axis=(0, 1), dtype=float), sample.std(axis=(0, 1), dtype=float)
-    model = DirectionModel(np.float32(centre), np.float32(scale + 1e-3), [], 1, np.zeros(0), np.inf)
+    low = np.min([one.features.min(axis=(0, 1)) for one in examples], axis=0).astype(float)
+    high = np.max([one.features.max(axis=(0, 1)) for one in examples], axis=0).astype(float)
+    model = DirectionModel(
+        centre=np.float32(centre),
+        scale=np.float32(scale + 1e-3),
+        members=[],
+        temperature=1,
+        whitening=np.zeros(0),
+        farthest=np.inf,
+        ranges=np.array([low - MARGIN * (high - low), high + MARGIN * (high - low)]),
+    )
     variances, axes = np.linalg.eigh(np.cov(model.standardised(sample).T))
     # Features that nearly copy others would make the distance hang on rounding.
     variances, axes = variances[variances > 0.02], axes[:, variances > 0.02]
@@ -123,6 +136,7 @@ def train(examples: list[Example]) -> DirectionModel:
         replace(one, features=model.standardised(one.features).astype(np.float16))
         for one in examples
     ]
+    scaled += [one for one in scaled if FAMILIES[one.family].inputs == "gaussian"] * GAUSSIAN_COPIES
     model = replace(
         model,
         members=[train_member(scaled, one) for one in np.random.default_rng(SEED).spawn(MEMBERS)],

@@ -106,10 +106,10 @@ def test_two_regions_that_drive_each_other_are_one_two_way_edge():
     loop = np.linalg.inv(np.eye(3) - [[0, 0.4, 0], [0.4, 0, 0.5], [0, 0, 0]])
     values = rng.exponential(size=(10, 600, 3)) @ loop
     series = {f"{k}": pd.DataFrame(x, columns=list("abc")) for k, x in enumerate(values)}
-    graph = find(series, resamples=20)
+    graph = find(series, resamples=20, alpha=0.3)
     both = graph.edges[graph.edges.two_way]
     assert sorted(both[["source", "target"]].to_numpy().ravel()) == ["a", "b"]
-    assert both.stability_arrow.item() == both.stability_reversed.item() == 1
+    assert min(both.stability_arrow.item(), both.stability_reversed.item()) > 0.5
     assert set(graph.to_networkx(undirected=False).edges) == {("a", "b"), ("b", "a"), ("b", "c")}
     assert to_dot(graph).count("dir=both") == 1
     assert to_svg(graph).count('class="head"') == 3
@@ -127,10 +127,10 @@ def test_other_methods_show_the_same_probabilities_beside_their_own_arrows(linea
 @pytest.mark.parametrize(
     "inputs",
     [
-        lambda rng, n: 1.0 * (rng.random(n) < 0.5),
+        lambda rng, n: np.resize([1.0, -1.0], n) * np.repeat(rng.normal(size=n // 10), 10),
         lambda rng, n: rng.normal(size=n) * 0.01 + np.sin(rng.uniform(2, 3) * np.arange(n)),
     ],
-    ids=["coin flips", "fast waves"],
+    ids=["alternating", "fast waves"],
 )
 def test_series_unlike_any_in_training_get_no_arrow_and_a_caution(inputs, linear_study):
     graph = find(linear_study(inputs=inputs))

@@ -111,7 +111,7 @@ def odd_names(boldtrace, tmp_path):
     rng = np.random.default_rng(0)
     for number in range(8):
         values = np.c_[rng.exponential(size=(300, 2)), rng.normal(size=(300, 2))]
-        values[:, [1, 3]] += values[:, [0, 2]] * [0.6, 0.36 * (number < 2)]
+        values[:, [1, 3]] += values[:, [0, 2]] * [0.6, 0.42 * (number < 2)]
         pd.DataFrame(values, columns=ODD).to_csv(tmp_path / f"sub-{number}.csv", index=False)
     places = pd.DataFrame(
         {"region": ODD, "x": [-40, 40, -20, 20], "y": [0, 9, -60, -70], "z": [0, 9, 30, 40]}
@@ -157,7 +157,7 @@ def test_the_page_inspects_filters_and_compares(odd_names, open_page):
     assert f"ges\t{ODD[0]} — {ODD[1]}" in detail.inner_text()
     assert page.locator(".edge.chosen").count() == 5
     assert page.locator(".edge:visible").count() == 10
-    page.locator("input[type=range]").fill("90")
+    page.locator("input[type=range]").fill("100")
     assert page.locator(".edge:visible").count() == 5
     assert page.locator(".graph-count").first.inner_text() == "1 of 2 edges shown"
 

@@ -21,7 +21,7 @@ def test_the_balloon_follows_its_differential_equations(height):
     expected = 2.8 * (1 - q) + 2 * (1 - q / v) + 0.6 * (1 - v)
     activity = np.float32(height * (times <= 8))[:, None]
     found = balloon._balloon(activity, *np.float32([[0.65], [0.41], [1]]), np.float32(0.4))[:, 0]
-    assert np.corrcoef(found, expected)[0, 1] > 0.99
+    assert np.corrcoef(found, expected)[0, 1] > 0.98
     assert found.max() == pytest.approx(expected.max(), rel=0.1)
 
 

@@ -25,7 +25,8 @@ def compare_conditions(
     """Fit `graph` to the condition `versus` too, and test each edge's change across subjects.
 
     Both conditions keep the scale of the first. Standardising each apart would turn a sender that
-    merely varies more into a stronger arrow. So would noise, which `_p_despite_noise` allows for.
+    merely varies more into a stronger arrow. So would noise, so a difference must also pass a test
+    that a change of variance cannot.
     """
     shared = [name for name in graph.participants if name in versus]
     if len(shared) < 2 or graph.edges.empty:
@@ -40,9 +41,10 @@ def compare_conditions(
     arrows = [(places[x], places[y]) for x, y in graph.edges[["source", "target"]].to_numpy()]
     first, second = (one / scale[:, :, None] / scale[:, None] for one in (first, second))
     own, other = (edge_coefficients(one, arrows, graph.one_way)[0] for one in (first, second))
-    blocks = (pair_covariances(one, arrows, graph.one_way) for one in (first, second))
+    ours, theirs = (pair_covariances(one, arrows, graph.one_way) for one in (first, second))
     test = group_test(own - other)
-    p = np.maximum(test.p, _p_despite_noise(*blocks, np.sign(test.effect), graph.one_way))
+    of_slopes = _p_of_slopes(ours, theirs, np.sign(test.effect))
+    p = np.maximum(test.p, np.where(graph.one_way, of_slopes, _p_beyond_variances(ours - theirs)))
     edges = graph.edges.assign(
         versus_mean=other.mean(axis=0),
         difference=test.effect,
@@ -57,25 +59,32 @@ def compare_conditions(
     )
 
 
-def _p_despite_noise(first: Array, second: Array, signs: Array, one_way: Array) -> Array:
+def _p_of_slopes(first: Array, second: Array, signs: Array) -> Array:
     """The largest p of a change in slope with these signs, over the noise that the data allow.
 
-    `first` and `second` are covariances [subject, edge, end, end]. Noise in the sender shrinks a
-    slope, and less so where the sender varies more. But with one true slope and the same noise in
+    `first` and `second` are covariances [subject, edge, end, end], the sender first. Noise shrinks
+    a slope, and less so where the sender varies more. But with one true slope and the same noise in
     both conditions, the change in covariance is that slope times the change in the sender's
     variance. The slope lies between those of the regression and of the reverse regression (Frisch
-    1934), so both are tested. An edge that is no single arrow must pass with either end as sender.
+    1934), so both are tested.
     """
     change, usual = first - second, (first + second).mean(axis=0) / 2
-    covariance = usual[:, 0, 1]
-    least = np.maximum(covariance**2 / (usual[:, 0, 0] * usual[:, 1, 1]), _LEAST_RELIABILITY)
-    p = np.zeros(len(signs))
-    for sender, applies in enumerate((np.ones_like(one_way), ~one_way)):
-        for reliability in (1, least):
-            slope = covariance / (reliability * usual[:, sender, sender])
-            test = group_test(change[..., 0, 1] - slope * change[..., sender, sender])
-            p = np.maximum(p, applies * np.where(np.sign(test.effect) == signs, test.p, 1))
-    return p
+    slope = usual[:, 0, 1] / usual[:, 0, 0]
+    least = np.maximum(slope * usual[:, 0, 1] / usual[:, 1, 1], _LEAST_RELIABILITY)
+    tests = [group_test(change[..., 0, 1] - b * change[..., 0, 0]) for b in (slope, slope / least)]
+    return np.max([np.where(np.sign(one.effect) == signs, one.p, 1) for one in tests], axis=0)
+
+
+def _p_beyond_variances(change: Array) -> Array:
+    """The p of a change in covariances [subject, edge, end, end] whose determinant is negative.
+
+    Whichever end sends, inputs or noise that vary more add a covariance matrix, and its determinant
+    cannot be negative. The mean's determinant is tested by the delta method.
+    """
+    mean = change.mean(axis=0)
+    variances = mean[:, 0, 0] * change[..., 1, 1] + mean[:, 1, 1] * change[..., 0, 0]
+    test = group_test(variances - 2 * mean[:, 0, 1] * change[..., 0, 1])
+    return np.where(test.effect < 0, test.p, 1)
 
 
 def _covariances(

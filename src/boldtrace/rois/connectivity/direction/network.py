@@ -80,6 +80,7 @@ class DirectionModel:
     temperature: float  # divides the logits; fitted to studies that training did not see
     whitening: Array  # [feature, component]: gives the Mahalanobis distance
     farthest: float  # the distance beyond which an edge is unlike the training set
+    ranges: Array  # [2, feature]: the least and the most that count as like it
 
     def standardised(self, features: Array) -> Array:
         """Rows [2 * edge, feature] from features [edge, sender, feature]."""
@@ -103,6 +104,11 @@ class DirectionModel:
         components = self.standardised(features) @ self.whitening
         return np.sqrt((components**2).reshape(len(features), -1).mean(axis=1))
 
+    def unfamiliar(self, features: Array) -> Array:
+        """Whether each edge is unlike the training set, in one feature or in their combination."""
+        within = ((self.ranges[0] <= features) & (features <= self.ranges[1])).all(axis=(1, 2))
+        return ~(within & (self.distances(features) <= self.farthest))
+
     def save(self, file: Path) -> None:
         layers = {
             f"layer{k}": np.array(one, np.float16)
@@ -124,4 +130,5 @@ def load_model(file: Path = WEIGHTS_FILE) -> DirectionModel:
             temperature=float(stored["temperature"]),
             whitening=stored["whitening"],
             farthest=float(stored["farthest"]),
+            ranges=stored["ranges"],
         )

@@ -72,7 +72,7 @@ def orient(
     wiring = Wiring.of(np.array(pairs), np.zeros(len(pairs), int))
     probabilities = model.probabilities(features, wiring)
     forward = probabilities[:, 0] >= probabilities[:, 1]
-    unfamiliar = ~(model.distances(features) <= model.farthest)
+    unfamiliar = model.unfamiliar(features)
     # Edges inform each other, so where most are unfamiliar the rest cannot be judged either.
     probabilities[unfamiliar | (unfamiliar.mean() > 0.5)] = np.nan
     one_way, both, no_edge = probabilities[:, :2], probabilities[:, 2], probabilities[:, 3]

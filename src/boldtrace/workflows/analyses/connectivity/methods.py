@@ -63,8 +63,8 @@ def _sentences(graph: Graph) -> Iterator[Prose]:
     yield "Coefficients were fitted to each subject's standardised series by least squares."
     if "difference" in graph.edges:
         yield (
-            f"They were compared with '{settings.versus}' by paired t tests (Holm), taking the "
-            "largest p over reliabilities of the single-trial responses from 1/3 to 1."
+            f"They were compared with '{settings.versus}' by paired t tests (Holm). A difference "
+            "also had to exceed what a change in the regions' variances could explain."
         )
     if graph.resamples:
         yield f"Stability is over {graph.resamples} resamples of {graph.tested_over}."
