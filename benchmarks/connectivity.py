@@ -2,7 +2,7 @@
 
 python benchmarks/connectivity.py [PART ...]
 
-The parts: accuracy, methods, lingam, simulator, linear, artefacts, real, speed, large, scale.
+The parts: accuracy, methods, lingam, simulator, linear, artefacts, versus, speed, large, scale.
 """
 
 import resource
@@ -10,6 +10,7 @@ import sys
 import tempfile
 import warnings
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from timing import DATA, measure, print_table
 
 from boldtrace.pipeline.bids.trials import trials_from_table
 from boldtrace.rois.cleaning import RunSeries, clean_run
+from boldtrace.rois.connectivity.differences import compare_conditions
 from boldtrace.rois.connectivity.methods import find_graph
 from boldtrace.rois.connectivity.settings import ConnectivitySettings
 from boldtrace.rois.connectivity.study import analyse_connectivity
@@ -82,7 +84,7 @@ def score(edges: pd.DataFrame, truth: Arrows) -> dict[str, float]:
 def summary(by_file: dict[str, list[dict[str, float]]]) -> dict[str, object]:
     """F1 is averaged within a file and then over files; arrows are counted."""
     scores = pd.concat({name: pd.DataFrame(rows) for name, rows in by_file.items()})
-    means = scores.filter(like="F1").groupby(level=0).mean().mean()
+    means = scores[["adjacency F1", "F1, arrows only"]].groupby(level=0).mean().mean()
     right, wrong = scores["right"].sum(), scores["wrong"].sum()
     arrows = f"{right} of {right + wrong} ({right / max(right + wrong, 1):.1%})"
     return {name: f"{value:.3f}" for name, value in means.items()} | {"arrows right": arrows}
@@ -99,14 +101,11 @@ def score_sets(variants: dict[str, dict], folders: tuple[str, ...], title: str) 
                 for series in groups(tables, 1)[:10] if name == "one subject" else groups(tables):
                     scores[name][file.stem].append(score(find_graph(series, settings).edges, truth))
         rows += [{"data": folder, "method": name} | summary(own) for name, own in scores.items()]
-        if "sim22" in scores["default"]:
-            alone = summary({"": scores["default"]["sim22"]})
-            rows.append({"data": "netsim, sim22 alone", "method": "default"} | alone)
     print_table(title, rows)
 
 
 def accuracy() -> None:
-    variants = {"default": {}, "rskew": {"rule": "rskew"}, "one subject": {}}
+    variants = {"rskew": {"rule": "rskew"}, "one subject": {}}
     score_sets(variants, ("netsim", "feedback", "hrf-offset"), "Simulated BOLD, groups of 10")
 
 
@@ -230,14 +229,32 @@ def artefacts() -> None:
     print_table("Arrows right in 30 random linear models with artefacts", rows)
 
 
-def real() -> None:
-    rows = []
-    for name in ("rhyme", "mtl-rest"):
-        tables, _ = load(DATA / name / f"{name}.npz")
-        edges = find_graph(groups(tables, len(tables))[0], QUICK).edges
-        arrows = [f"{row.source} -> {row.target}" for row in edges[edges["directed"]].itertuples()]
-        rows.append({"data": name, "edges": len(edges), "arrows": ", ".join(arrows) or "none"})
-    print_table("Real data", rows)
+def versus() -> None:
+    rng, rows = np.random.default_rng(0), []
+
+    def condition(sender: float = 1, receiver: float = 1, weight: float = 0.5) -> Series:
+        a, own = rng.normal(size=(2, 20, 40))
+        values = np.stack([sender * a, weight * sender * a + 0.75 * receiver * own], axis=-1)
+        values += rng.normal(0, 0.6, values.shape)
+        return {f"{k:02}": pd.DataFrame(one, columns=["a", "b"]) for k, one in enumerate(values)}
+
+    graph = find_graph(condition(), QUICK.model_copy(update={"require": ("a -> b",)}))
+    for name, changes in {
+        "nothing": {},
+        "the sender's SD, by 1.5": {"sender": 1.5},
+        "the receiver's own SD, by 1.5": {"receiver": 1.5},
+        "both SDs, by 1.5": {"sender": 1.5, "receiver": 1.5},
+        "the weight, from 0.5 to 0.75": {"weight": 0.75},
+        "the weight, from 0.5 to 1": {"weight": 1},
+    }.items():
+        row: dict[str, object] = {"what differs": name}
+        studies = [(condition(**changes), condition()) for _ in range(300)]
+        for kind, directed in (("an arrow", True), ("undirected", False)):
+            own = replace(graph, edges=graph.edges.assign(directed=directed))
+            p = [compare_conditions(own, *study).edges["p_difference"][0] for study in studies]
+            row[kind] = f"{np.mean(np.less_equal(p, 0.05)):.1%}"
+        rows.append(row)
+    print_table("`versus`: p <= .05 in 300 studies of 20 subjects, 40 trials a condition", rows)
 
 
 def speed() -> None:
@@ -308,7 +325,7 @@ def scale() -> None:
 
 
 if __name__ == "__main__":
-    every = accuracy, methods, lingam, simulator, linear, artefacts, real, speed, large, scale
+    every = accuracy, methods, lingam, simulator, linear, artefacts, versus, speed, large, scale
     parts = {part.__name__: part for part in every}
     for chosen in sys.argv[1:] or parts:
         parts[chosen]()

@@ -126,11 +126,8 @@ def test_other_methods_show_the_same_probabilities_beside_their_own_arrows(linea
 
 @pytest.mark.parametrize(
     "inputs",
-    [
-        lambda rng, n: np.resize([1.0, -1.0], n) * np.repeat(rng.normal(size=n // 10), 10),
-        lambda rng, n: rng.normal(size=n) * 0.01 + np.sin(rng.uniform(2, 3) * np.arange(n)),
-    ],
-    ids=["alternating", "fast waves"],
+    [lambda rng, n: rng.standard_cauchy(n), lambda rng, n: 1.0 * (rng.random(n) < 0.02)],
+    ids=["Cauchy", "rare events"],
 )
 def test_series_unlike_any_in_training_get_no_arrow_and_a_caution(inputs, linear_study):
     graph = find(linear_study(inputs=inputs))

@@ -39,8 +39,11 @@ def compare_conditions(
     scale = np.sqrt(np.diagonal(first, axis1=1, axis2=2))
     places = {name: place for place, name in enumerate(graph.nodes)}
     arrows = [(places[x], places[y]) for x, y in graph.edges[["source", "target"]].to_numpy()]
-    first, second = (one / scale[:, :, None] / scale[:, None] for one in (first, second))
-    own, other = (edge_coefficients(one, arrows, graph.one_way)[0] for one in (first, second))
+    own, other = (
+        edge_coefficients(one / scale[:, :, None] / scale[:, None], arrows, graph.one_way)[0]
+        for one in (first, second)
+    )
+    # Not rescaled: dividing by one condition's own estimates would bias the change in variance.
     ours, theirs = (pair_covariances(one, arrows, graph.one_way) for one in (first, second))
     test = group_test(own - other)
     of_slopes = _p_of_slopes(ours, theirs, np.sign(test.effect))
@@ -83,7 +86,8 @@ def _p_beyond_variances(change: Array) -> Array:
     """
     mean = change.mean(axis=0)
     variances = mean[:, 0, 0] * change[..., 1, 1] + mean[:, 1, 1] * change[..., 0, 0]
-    test = group_test(variances - 2 * mean[:, 0, 1] * change[..., 0, 1])
+    tangent = variances - 2 * mean[:, 0, 1] * change[..., 0, 1] - np.linalg.det(mean)
+    test = group_test(tangent)
     return np.where(test.effect < 0, test.p, 1)
 
 

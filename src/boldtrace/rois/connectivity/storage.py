@@ -77,7 +77,7 @@ def _graph(stored: dict[str, Any]) -> Graph:
 
 
 def _table(columns: dict[str, list[Any]]) -> pd.DataFrame:
-    kinds = dict.fromkeys(_TEXT, object) | dict.fromkeys(_FLAGS, bool)
+    kinds: dict[str, type] = dict.fromkeys(_TEXT, object) | dict.fromkeys(_FLAGS, bool)
     return pd.DataFrame(
         {name: np.array(values, kinds.get(name, float)) for name, values in columns.items()}
     )

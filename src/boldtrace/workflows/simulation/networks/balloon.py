@@ -50,11 +50,14 @@ def balloon_series(recipe: Recipe, weights: Array, task: Array | None, random: G
 
     usual = _CONSTANTS * np.exp(random.normal(0, [0.12, 0.12, 0.3]))
     constants = usual[:, None, None] * np.exp(varied(0.2, 0.2, 3))
+    decay, feedback, transit = constants.reshape(3, -1).astype(np.float32)
     drive = log_uniform(random, 0.05, 2.5) * np.exp(varied(0.3, 0.2))
     drive /= max(1.0, float(activity[::16].std()))
     bold = _balloon(
         np.reshape(activity * drive.astype(np.float32), (len(activity), -1)),
-        *constants.reshape(3, -1).astype(np.float32),
+        decay,
+        feedback,
+        transit,
         np.float32(random.uniform(0.3, 0.5)),
     )
     delays = varied(1.0, 0.7).clip(-2.5, 2.5).ravel()

@@ -56,7 +56,8 @@ def _innovations(recipe: Recipe, shape: tuple[int, int, int], random: Generator)
     unequal = np.exp(random.normal(0, sometimes(random, 0.7, 1.5), by_node))
     if kind == "symmetric":
         if random.random() < 0.25:
-            return standardise(random.beta(*[log_uniform(random, 0.7, 3) * unequal] * 2, shape))
+            flatness = log_uniform(random, 0.7, 3) * unequal
+            return standardise(random.beta(flatness, flatness, shape))
         return standardise(random.standard_t(3 + log_uniform(random, 1, 20) * unequal, shape))
     skewed = random.gamma(np.maximum(log_uniform(random, 0.3, 30) * unequal, 0.2), size=shape)
     if random.random() < 0.15:
