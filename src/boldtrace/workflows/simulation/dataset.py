@@ -40,7 +40,7 @@ class StudySize:
         return round(self.trials * SPACING / REPETITION_TIME)
 
 
-_GLOBAL = 0.3  # about a third of a region's variance, as in real runs
+_GLOBAL = 0.4  # about a third of a region's variance, as in real runs
 SIZES: dict[Size, StudySize] = {
     "full": StudySize(10, TRIALS, Protocol((64, 64, 33), 3.0, (0, -18, 4), 800, _GLOBAL), 1.0, 2.0),
     "demo": StudySize(10, TRIALS, Protocol((42, 50, 36), 4.0, (0, -18, 8), 200, _GLOBAL), 2.0, 4.0),
