@@ -13,6 +13,7 @@ SCRIPTS = (
     "connectivity",
     "directions",
     "region_cleaning",
+    "coupling",
     "response_times",
     "fitting",
     "posterior",

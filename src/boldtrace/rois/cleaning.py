@@ -12,7 +12,7 @@ import pandas as pd
 from ..pipeline.arrays import Array
 from ..pipeline.bids.trials import Trials
 from ..pipeline.errors import AnalysisError, InputError
-from ..pipeline.glm.design.cells import sort_into_cells
+from ..pipeline.glm.design.cells import Cells, sort_into_cells
 from ..pipeline.glm.design.estimability import column_space
 from ..pipeline.glm.design.hrf import delay_bins, event_responses
 from ..pipeline.glm.design.matrix import MIN_DOF, build_design, response_times
@@ -71,6 +71,15 @@ class CleanedRun:
     scrubbed: dict[str, int] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Cleaning:
+    """What is regressed out of a run, as `columns` [time, column], and the volumes `kept`."""
+
+    columns: Array
+    kept: Array
+    notes: tuple[Note, ...]
+
+
 def with_inputs(run: RunSeries, settings: ConnectivitySettings) -> RunSeries:
     """The run with a column for each exogenous condition, or `task`, that it does not have yet."""
     wanted = [name for name in settings.exogenous if name not in run.table]
@@ -92,8 +101,8 @@ def clean_run(
     run: RunSeries, settings: ConnectivitySettings = _DEFAULTS, glm: GlmSettings = _GLM
 ) -> CleanedRun:
     """The run's series without its censored volumes. The task stays where it is a named input."""
-    scrubbed, counts = _scrubbed(run, settings)
-    residuals, kept, dof, notes = _clean_volumes(run, settings, glm, scrubbed)
+    counts = _scrubbed(run, settings)[1]
+    residuals, kept, dof, notes = _clean_volumes(run, settings, glm)
     scaled = residuals[kept] / residuals[kept].std(axis=0)
     return CleanedRun(pd.DataFrame(scaled, columns=run.table.columns), dof, tuple(notes), counts)
 
@@ -108,15 +117,32 @@ def clean_trials(
 
     They are in units of the run's SD over all trials, so that conditions share one scale.
     """
+    # Cleaning first keeps the mean responses to a trial's neighbours out of its estimate.
+    counts = _scrubbed(run, settings)[1]
+    values, _, _, notes = _clean_volumes(run, settings, glm)
+    scaled, dof = condition_responses(flatten_spikes(values.T).T, run, condition, settings, glm)
+    notes.append(
+        Note.info(
+            "single_trial_series",
+            f"The series are single-trial responses to '{condition}', spikes flattened.",
+            condition=condition,
+        )
+    )
+    return CleanedRun(pd.DataFrame(scaled, columns=run.table.columns), dof, tuple(notes), counts)
+
+
+def condition_responses(
+    values: Array, run: RunSeries, condition: str, settings: ConnectivitySettings, glm: GlmSettings
+) -> tuple[Array, int]:
+    """What `clean_trials` gives, [trial, feature], of any cleaned `values` [time, feature].
+
+    The second result is the degrees of freedom.
+    """
     from ..pipeline.glm.single_trials import single_trial_responses
 
-    trials = run.trials
+    trials, scrubbed = run.trials, _scrubbed(run, settings)[0]
     if trials is None or condition not in trials.conditions:
         raise AnalysisError(f"It has no trial of '{condition}'.")
-    # Cleaning first keeps the mean responses to a trial's neighbours out of its estimate.
-    scrubbed, counts = _scrubbed(run, settings)
-    values, _, _, notes = _clean_volumes(run, settings, glm, scrubbed)
-    values = flatten_spikes(values.T).T
     glm, confounds = _nuisance_settings(run, settings, glm), run.confounds
     if scrubbed.any():  # a confound for each censors it
         volumes = np.arange(len(scrubbed))
@@ -126,21 +152,13 @@ def clean_trials(
         spikes.attrs = {} if confounds is None else confounds.attrs
         confounds = spikes if confounds is None else pd.concat([confounds, spikes], axis=1)
     responses = single_trial_responses(values, trials, run.scan, TaskModel(glm), confounds, False)
-    estimated = np.isfinite(responses).all(axis=1)
+    estimated = np.isfinite(responses).any(axis=1)
     rows = trials.conditions[condition].to_numpy(bool) & estimated
     if not rows.any():
         raise AnalysisError(f"No trial of '{condition}' can be estimated in it.")
-    notes.append(
-        Note.info(
-            "single_trial_series",
-            f"The series are single-trial responses to '{condition}', spikes flattened.",
-            condition=condition,
-        )
-    )
     columns = [np.ones(len(rows)), *(_trial_columns(run, trials) if settings.remove_task else ())]
     residuals, dof = _residuals(responses[rows].astype(float), np.transpose(columns)[rows], 1)
-    scaled = residuals / responses[estimated].std(axis=0)
-    return CleanedRun(pd.DataFrame(scaled, columns=run.table.columns), dof, tuple(notes), counts)
+    return residuals / responses[estimated].std(axis=0), dof
 
 
 def _scrubbed(run: RunSeries, settings: ConnectivitySettings) -> tuple[Array, dict[str, int]]:
@@ -151,10 +169,8 @@ def _scrubbed(run: RunSeries, settings: ConnectivitySettings) -> tuple[Array, di
     return scrubbed, {reason: int(rows.sum()) for reason, rows in marks.items()}
 
 
-def _clean_volumes(
-    run: RunSeries, settings: ConnectivitySettings, glm: GlmSettings, scrubbed: Array
-) -> tuple[Array, Array, int, list[Note]]:
-    """Residuals (zero where censored), the volumes kept, degrees of freedom, and notes."""
+def plan_cleaning(run: RunSeries, settings: ConnectivitySettings, glm: GlmSettings) -> Cleaning:
+    """The drifts, confounds and task of a run, which serve its regions and its voxels alike."""
     glm = _nuisance_settings(run, settings, glm)
     scan = run.scan if run.repetition_time else Scan(len(run.table), 1)
     if not run.repetition_time:
@@ -194,26 +210,42 @@ def _clean_volumes(
         )
     else:
         columns += _task_columns(run, run.trials, settings, glm, notes)
-    kept = ~nuisance.censored & ~scrubbed
+    kept = ~nuisance.censored & ~_scrubbed(run, settings)[0]
+    return Cleaning(np.transpose(columns), kept, tuple(notes))
+
+
+def _clean_volumes(
+    run: RunSeries, settings: ConnectivitySettings, glm: GlmSettings
+) -> tuple[Array, Array, int, list[Note]]:
+    """Residuals (zero where censored), the volumes kept, degrees of freedom, and notes."""
+    cleaning = plan_cleaning(run, settings, glm)
+    kept = cleaning.kept
     values = run.table.to_numpy(float)[kept]
     residuals = np.zeros(run.table.shape)
-    residuals[kept], dof = _residuals(values, np.transpose(columns)[kept], MIN_DOF)
+    residuals[kept], dof = _residuals(values, cleaning.columns[kept], MIN_DOF)
     for name in run.table.columns[residuals.std(axis=0) <= 1e-6 * values.std(axis=0)]:
         raise InputError(
             f"Nothing is left of '{name}' once drift, confounds and the task are removed.",
             "If it is a regressor and not a region, leave it out with connectivity.regions.",
         )
-    return residuals, kept, dof, notes
+    return residuals, kept, dof, list(cleaning.notes)
+
+
+def chosen_confounds(
+    table: pd.DataFrame | None, settings: ConnectivitySettings, glm: GlmSettings
+) -> tuple[str, ...]:
+    """The confounds to remove from a run with this table, written as in `[glm]`."""
+    if settings.confounds is not None:
+        return settings.confounds
+    present = [] if table is None else table.columns
+    held = (names for names in _PHYSIOLOGY if all(name in present for name in names))
+    return tuple(dict.fromkeys([*glm.confounds, *next(held, ())]))
 
 
 def _nuisance_settings(
     run: RunSeries, settings: ConnectivitySettings, glm: GlmSettings
 ) -> GlmSettings:
-    confounds = settings.confounds
-    if confounds is None:
-        present = [] if run.confounds is None else run.confounds.columns
-        held = (names for names in _PHYSIOLOGY if all(name in present for name in names))
-        confounds = tuple(dict.fromkeys([*glm.confounds, *next(held, ())]))
+    confounds = chosen_confounds(run.confounds, settings, glm)
     changes = {"high_pass": settings.high_pass, "confounds": confounds, "errors": "keep"}
     return glm.model_copy(update=changes)
 
@@ -244,14 +276,13 @@ def _task_columns(
     kept = np.flatnonzero(np.repeat(~removed, 3))
     columns = list(np.delete(design.matrix[:, : design.n_task], kept, axis=1).T)
 
-    width = max(scan.repetition_time, 1.0)
-    lags = int((_RESPONSE_SECONDS + np.median(cells.durations)) / width) + 1
-    room = int(_MOST_FOR_TASK * scan.n_volumes / lags)
+    delays = response_delays(cells, scan)
+    room = int(_MOST_FOR_TASK * scan.n_volumes / len(delays))
     amplitudes = list(cells.membership.T[removed])
     if free_shape := len(amplitudes) <= room:
         amplitudes += [np.nan_to_num(v - np.nanmean(v))[cells.rows] for v in quantities]
     if free_shape and amplitudes[:room]:
-        for delay in delay_bins(cells.onsets, scan.times, width, lags):
+        for delay in delays:
             columns += list(np.array(amplitudes[:room]) @ delay.T)
     if removed.any():
         shape = "a finite impulse response" if free_shape else "canonical, with two derivatives"
@@ -276,6 +307,13 @@ def _task_columns(
     return columns
 
 
+def response_delays(cells: Cells, scan: Scan) -> list[Array]:
+    """A basis for a response of any shape: for each delay, [time, trial] of zeros and ones."""
+    width = max(scan.repetition_time, 1.0)
+    lags = int((_RESPONSE_SECONDS + np.median(cells.durations)) / width) + 1
+    return delay_bins(cells.onsets, scan.times, width, lags)
+
+
 def _quantities(run: RunSeries, trials: Trials) -> list[Array]:
     """Response time and the model's quantities, where they vary."""
     quantities = [response_times(trials)]
@@ -290,10 +328,15 @@ def _trial_columns(run: RunSeries, trials: Trials) -> list[Array]:
 
 
 def _residuals(values: Array, design: Array, least_dof: int) -> tuple[Array, int]:
+    basis, centred = removed_space(design, least_dof), values - values.mean(axis=0)
+    return centred - basis @ (basis.T @ centred), len(basis) - basis.shape[1]
+
+
+def removed_space(design: Array, least_dof: int = MIN_DOF) -> Array:
+    """An orthonormal basis of a design [value, column], which must leave `least_dof`."""
     basis = column_space(design).basis if len(design) else design
     if (dof := len(design) - basis.shape[1]) < least_dof:
         raise AnalysisError(
             f"Cleaning leaves {max(dof, 0)} degrees of freedom in {len(design)} values."
         )
-    centred = values - values.mean(axis=0)
-    return centred - basis @ (basis.T @ centred), dof
+    return basis

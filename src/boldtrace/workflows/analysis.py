@@ -12,6 +12,7 @@ from ..pipeline.inference.settings import GroupSettings
 from ..pipeline.preprocess.settings import PreprocessSettings
 from ..pipeline.settings import Settings
 from ..rois.connectivity.settings import ConnectivitySettings
+from ..rois.coupling.settings import PpiSettings, SeedMapSettings
 from ..rois.settings import RegionSettings
 
 Section = TypeVar("Section", bound=Settings)
@@ -59,6 +60,16 @@ class Analysis(Settings):
         default={}, description="Regions for region tests and the graph, each under its name."
     )
     connectivity: ConnectivitySettings = Field(default_factory=ConnectivitySettings)
+    ppi: dict[str, PpiSettings] = Field(
+        default={},
+        description="Changes in a seed's coupling with the task (gPPI), each under its name. Each "
+        "gets maps and region tests, like a contrast.",
+    )
+    seed_maps: dict[str, SeedMapSettings] = Field(
+        default={},
+        description="Correlations with a seed, each under its name. Each gets maps and region "
+        "tests, like a contrast.",
+    )
     variants: dict[str, dict[str, Any]] = Field(
         default={},
         description="The same study under other settings, each under its name: `wider = { "

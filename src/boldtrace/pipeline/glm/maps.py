@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..imaging.images import SpaceCode, Volume, write_frames
 from ..imaging.series import MaskedSeries, read_series, smooth
 from ..notes import store_notes
-from ..outputs import FORMAT_VERSION, write_json
+from ..outputs import write_json
 from ..tables import write_table
 from .design.matrix import Design
 from .design.shared import SharedTerms
@@ -23,7 +23,7 @@ from .fit import summarise_run
 from .model import Scan, TaskModel
 from .single_trials import single_trial_responses
 from .speed import SpeedSlope
-from .statmap import StatMap, map_path, map_stem, write_rows, write_slope, write_statistic
+from .statmap import StatMap, map_path, map_stem, write_map
 
 
 @dataclass(frozen=True)
@@ -126,29 +126,16 @@ def write_maps(maps: EffectMaps, folder: Path, prefix: str) -> None:
     for estimates, desc in ((effects.estimates, None), (effects.unadjusted, "unadjusted")):
         for name, estimate in estimates.items():
             stem, found = map_stem(prefix, name, desc), maps.stat_map(name, desc is not None)
-            effect = "F" if found.is_f else "effect"
-            for stat, volume in {
-                effect: found.effect,
-                "variance": found.variance,
-                "z": found.z,
-            }.items():
-                if volume is not None:
-                    write_statistic(map_path(folder, stem, stat), volume, maps.affine)
             dof = estimate.dof[np.isfinite(estimate.variance)]
-            sidecar = {
-                "FormatVersion": FORMAT_VERSION,
+            entries = {
                 "Contrast": name,
-                "Test": "F" if found.is_f else "t",
                 "EffectUnits": "percent signal change",
                 "ReferenceDuration": duration,
-                "AdjustedForResponseTime": found.adjusted,
-                **write_slope(folder, stem, found),
-                **write_rows(folder, stem, found),
                 "Runs": effects.runs[name],
                 "DegreesOfFreedom": float(np.median(dof)) if len(dof) else None,
                 **store_notes(effects.notes),
             }
-            write_json(map_path(folder, stem, "z", ".json"), sidecar)
+            write_map(folder, stem, found, entries)
 
 
 def write_design(path: Path, design: Design) -> None:

@@ -91,7 +91,7 @@ def pool_runs(
     dofs = present * np.array([[run.trials.dof if run.trials else 0.0] for run in runs])
     ratios = (dofs * [run.ratios for run in runs]).sum(axis=0) / np.maximum(dofs.sum(0), 1e-300)
     variation = np.array(settled_ratios(ratios, dofs.sum(axis=0)))
-    for chosen, features in _coverages(present):
+    for chosen, features in coverages(present):
         solver = _Solver(joint, runs, chosen)
         pieces = -(-len(features) * len(joint.terms.names) ** 2 // _VALUES_AT_ONCE)
         parallel_map(
@@ -102,7 +102,7 @@ def pool_runs(
     return results
 
 
-def _coverages(present: Array) -> Iterator[tuple[Array, Array]]:
+def coverages(present: Array) -> Iterator[tuple[Array, Array]]:
     """Each set of runs that some features have, and those features."""
     order = np.lexsort(present)
     changes = np.flatnonzero((present[:, order[1:]] != present[:, order[:-1]]).any(axis=0))

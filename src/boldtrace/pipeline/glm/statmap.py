@@ -10,7 +10,7 @@ from ..arrays import Array
 from ..errors import InputError
 from ..imaging.headers import read_header
 from ..imaging.images import Volume, read_frames, read_volume, write_frames, write_volume
-from ..outputs import FORMAT_VERSION, read_json
+from ..outputs import FORMAT_VERSION, read_json, write_json
 from .contrasts import contrast_label
 from .speed import Speed, SpeedSlope, at_mean_speed
 
@@ -52,7 +52,24 @@ def write_statistic(path: Path, values: Array, affine: Array, outside: float = 0
     write_volume(path, Volume(filled, affine), "mni", intent)
 
 
-def write_slope(folder: Path, stem: str, found: StatMap) -> dict[str, float]:
+def write_map(folder: Path, stem: str, found: StatMap, entries: Mapping[str, object]) -> None:
+    """Write a subject's maps of one test, and a sidecar with these further `entries`."""
+    volumes = {"F" if found.is_f else "effect": found.effect, "variance": found.variance}
+    for stat, volume in (volumes | {"z": found.z}).items():
+        if volume is not None:
+            write_statistic(map_path(folder, stem, stat), volume, found.affine)
+    sidecar = {
+        "FormatVersion": FORMAT_VERSION,
+        "Test": "F" if found.is_f else "t",
+        "AdjustedForResponseTime": found.adjusted,
+        **entries,
+        **_write_slope(folder, stem, found),
+        **_write_rows(folder, stem, found),
+    }
+    write_json(map_path(folder, stem, "z", ".json"), sidecar)
+
+
+def _write_slope(folder: Path, stem: str, found: StatMap) -> dict[str, float]:
     """Write how a map depends on the subject's speed, if it does; return its sidecar's entries."""
     if not (slopes := [row.slope for row in found.rows or [found] if row.slope]):
         return {}
@@ -65,7 +82,7 @@ def write_slope(folder: Path, stem: str, found: StatMap) -> dict[str, float]:
     return {"ResponseTime": slopes[0].speed.seconds, "DurationStretch": slopes[0].speed.stretch}
 
 
-def write_rows(folder: Path, stem: str, found: StatMap) -> dict[str, int]:
+def _write_rows(folder: Path, stem: str, found: StatMap) -> dict[str, int]:
     """Write an F test's effects and variances, a volume a row; return the sidecar's entry."""
     if not found.rows:
         return {}

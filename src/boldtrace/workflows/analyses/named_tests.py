@@ -23,6 +23,7 @@ class NamedTest:
     subject_steps: Callable[[GroupPlan], tuple[str, ...]]  # those that write the subjects' maps
     needs: tuple[str, ...] = ()  # the group steps without which there is no such test
     unit: Callable[["Results"], str] = lambda _: ""  # what the effect is per, if anything
+    measure: str = "% signal change"
     is_f: bool = False
     # The conditions' GLM also gives it without the adjustment for response time.
     is_of_conditions: bool = False

@@ -21,6 +21,7 @@ ANALYSES = [
     "behaviour",
     "group",
     "regions",
+    "coupling",
     "connectivity",
     "brain_behaviour",
     "robustness",

@@ -9,6 +9,7 @@ from typing import Any
 from ...pipeline.errors import InputError
 from ...pipeline.notes import Note
 from ...pipeline.wording import listed
+from ...rois.coupling.settings import CLEANING
 from ...rois.settings import split_hemispheres
 from ..analyses.behaviour.rivals import rival_models
 from ..analysis import Analysis
@@ -80,7 +81,9 @@ def _idle(analysis: Analysis, imported: bool) -> Iterator[tuple[list[str], str]]
         names = [name for name in type(behaviour).model_fields if name not in _NEED_NO_MODEL]
         yield [f"behaviour.{name}" for name in names], "behaviour.model names no model"
     if len(split_hemispheres(analysis.regions)) < 2:
-        yield ["connectivity"], "a graph needs two or more [regions]"
+        shared = CLEANING if analysis.ppi or analysis.seed_maps else ()
+        names = [name for name in type(analysis.connectivity).model_fields if name not in shared]
+        yield [f"connectivity.{name}" for name in names], "a graph needs two or more [regions]"
 
 
 def changed_keys(changes: Sequence[str]) -> list[str]:

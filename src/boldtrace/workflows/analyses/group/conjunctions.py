@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from ....pipeline.errors import AnalysisError
-from ....pipeline.glm.statmap import map_path, map_stem, read_map, write_statistic
+from ....pipeline.glm.statmap import map_stem, read_map, write_map
 from ....pipeline.inference.findings.conjunction import conjoin_maps, conjoin_subject
-from ....pipeline.outputs import FORMAT_VERSION, write_json
 from ...destination.output_folder import OutputFolder
 from ...stages.step import Context
 from ..cohort import Cohort
@@ -37,17 +36,6 @@ def of_subjects(context: Context, cohort: Cohort, name: str, parts: Sequence[str
             if len(maps) < len(parts):
                 break
             found, stem = conjoin_subject(maps), map_stem(prefix, name, desc)
-            volumes = {"F" if found.is_f else "effect": found.effect, "variance": found.variance}
-            for stat, volume in (volumes | {"z": found.z}).items():
-                if volume is not None:
-                    write_statistic(map_path(folder, stem, stat), volume, found.affine)
-            sidecar = {
-                "FormatVersion": FORMAT_VERSION,
-                "Contrast": name,
-                "Test": "F" if found.is_f else "t",
-                "Conjunction": parts,
-                "AdjustedForResponseTime": found.adjusted,
-            }
-            write_json(map_path(folder, stem, "z", ".json"), sidecar)
+            write_map(folder, stem, found, {"Contrast": name, "Conjunction": parts})
             if not found.adjusted:
                 break

@@ -10,6 +10,7 @@ from ....pipeline.glm.fit import summarise_run
 from ....pipeline.glm.model import TaskModel
 from ....pipeline.inference.regions import region_session_difference
 from ....pipeline.tables import read_table
+from ....rois.coupling.seeds import Couplings
 from ...destination.output_folder import OutputFolder
 from ...stages.step import Context
 from ..behaviour.stored_regressors import current_catalogue, with_regressors
@@ -17,6 +18,7 @@ from ..cohort import Cohort, Reading
 from ..first_level.task_models import Contrasts, regressor_model
 from ..group.questions import Question
 from ..group.row_bases import row_bases, with_basis
+from .stored_series import run_series
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class RegionModels:
     model: TaskModel
     contrasts: Contrasts
     conjunctions: Mapping[str, Sequence[str]]
+    couplings: Couplings
 
 
 class RegionEffects:
@@ -57,8 +60,7 @@ class RegionEffects:
 
     def _fit(self, runs: Sequence[Run]) -> Effects:
         if (key := tuple(run.name for run in runs)) not in self._fitted:
-            reading, model = self.models.reading, self.models.model
-            self._fitted[key] = _effects(self.cohort.folder, runs, reading, model, self._second)
+            self._fitted[key] = _effects(self.cohort.folder, runs, self.models, self._second)
         return self._fitted[key]
 
     def _with_bases(self, found: Effects) -> Effects:
@@ -70,18 +72,14 @@ class RegionEffects:
 
 
 def _effects(
-    folder: OutputFolder,
-    runs: Sequence[Run],
-    reading: Reading,
-    model: TaskModel,
-    second: TaskModel,
+    folder: OutputFolder, runs: Sequence[Run], models: RegionModels, second: TaskModel
 ) -> Effects:
-    """A participant's effects in each region, from the GLMs of the conditions and regressors."""
-    first_fits, second_fits = [], []
+    """A participant's effects in each region: of the conditions, regressors and seeds."""
+    first_fits, second_fits, stored = [], [], []
     for run in runs:
-        one = reading.data(run)
-        series = read_table(folder.run_file(run, output_names.REGION_SERIES)).to_numpy(float)
-        fit = summarise_run(series, one.trials, one.scan, model, one.confounds)
+        stored.append(run_series(folder, one := models.reading.data(run)))
+        series = stored[-1].table.to_numpy(float)
+        fit = summarise_run(series, one.trials, one.scan, models.model, one.confounds)
         first_fits.append((run.name, fit))
         if second.slope_names:
             trials = with_regressors(folder, run, one.trials)
@@ -89,7 +87,7 @@ def _effects(
             second_fits.append((run.name, fit))
     effects, more = subject_effects(first_fits), subject_effects(second_fits)
     return Effects(
-        effects.estimates | more.estimates,
+        effects.estimates | more.estimates | models.couplings.among_regions(stored),
         effects.unadjusted | more.unadjusted,
         effects.runs | more.runs,
     )

@@ -46,7 +46,10 @@ def region_section(results: Results) -> page.Section:
     if len(tests):
         file = folder.figures / f"{folder.prefix}regions.svg"
         alpha = results.analysis.group.alpha
-        units = {test.name: test.unit(results) for test in results.tests}
+        units = {
+            test.name: " per ".join(filter(None, [test.measure, test.unit(results)]))
+            for test in results.tests
+        }
         _draw(file, tests.assign(significant=tests["p_holm"] <= alpha), subjects, units)
         caption = (
             "The effect in each region's own time series, with one standard error either side. "
@@ -93,8 +96,7 @@ def _draw(file: Path, tests: pd.DataFrame, subjects: pd.DataFrame, units: dict[s
         for axes, name in zip(grid.flat, names, strict=False):
             own = (table.loc[table["contrast"] == name] for table in (tests, subjects))
             _panel(axes, regions, *own)
-            per = f" per {units[name]}" if units.get(name) else ""
-            axes.set(title=str(name), xlabel=f"% signal change{per}")
+            axes.set(title=str(name), xlabel=units.get(name, ""))
             handles |= dict(zip(*axes.get_legend_handles_labels()[::-1], strict=True))
         for axes in grid.flat[len(names) :]:
             axes.set_visible(False)

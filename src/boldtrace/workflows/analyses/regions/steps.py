@@ -7,6 +7,7 @@ from ....pipeline.inference.settings import GroupSettings
 from ....rois.responses import cell_names
 from ...stages.step import Step, call
 from ..behaviour.steps import fit_steps
+from ..coupling.asked import couplings_of
 from ..first_level import contrast_maps
 from ..first_level.steps import map_step, voxel_step
 from ..first_level.task_models import condition_model, fitted_model, regressor_contrasts
@@ -31,7 +32,7 @@ def regressor_map_steps(group: GroupPlan) -> tuple[str, ...]:
 def region_models(group: GroupPlan) -> RegionModels:
     analysis = group.analysis
     models = condition_model(analysis), regressor_contrasts(analysis)
-    return RegionModels(group.plan.reading, *models, analysis.conjunctions)
+    return RegionModels(group.plan.reading, *models, analysis.conjunctions, couplings_of(analysis))
 
 
 def _steps(group: GroupPlan) -> list[Step]:

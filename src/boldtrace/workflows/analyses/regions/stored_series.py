@@ -1,11 +1,21 @@
 """Reading the stored region series of all participants."""
 
+from dataclasses import replace
+
 from ....pipeline import output_names
 from ....pipeline.bids.layout import Run
 from ....pipeline.tables import read_table
 from ....rois.cleaning import RunSeries
+from ...destination.output_folder import OutputFolder
 from ..behaviour.stored_regressors import read_values
-from ..cohort import Cohort, Reading
+from ..cohort import Cohort, Reading, RunData
+
+
+def run_series(folder: OutputFolder, one: RunData) -> RunSeries:
+    """One run's uncleaned series, with its trials and confounds."""
+    table, scan = read_table(folder.run_file(one.run, output_names.REGION_SERIES)), one.scan
+    timing = scan.repetition_time, scan.start_time
+    return RunSeries(one.run.name, table, *timing, one.trials, one.confounds)
 
 
 def cohort_series(
@@ -16,15 +26,6 @@ def cohort_series(
     def series(run: Run) -> RunSeries:
         one = reading.data(run)
         values = read_values(cohort.folder, run, one.trials).loc[:, columns] if columns else None
-        table, scan = read_table(cohort.folder.run_file(run, output_names.REGION_SERIES)), one.scan
-        return RunSeries(
-            run.name,
-            table,
-            scan.repetition_time,
-            scan.start_time,
-            one.trials,
-            one.confounds,
-            values,
-        )
+        return replace(run_series(cohort.folder, one), modulators=values)
 
     return {name: [series(run) for run in runs] for name, runs in cohort.runs.items()}
