@@ -2,9 +2,11 @@
 
 import re
 from importlib import import_module
-from typing import TYPE_CHECKING, TypeVar
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar, overload
 
-from ..pipeline.errors import InputError, suggest
+from ..pipeline.errors import InputError, blaming, suggest
 from ..pipeline.wording import listed
 
 if TYPE_CHECKING:
@@ -16,22 +18,27 @@ Kind = TypeVar("Kind", bound="type[Model]")
 MODELS: "dict[str, str | type[Model]]" = {}
 
 
-def register_model(cls: Kind) -> Kind:
-    """Make a model of your own usable by its name in `fit` and `regressors`, in this process.
+@overload
+def register_model(cls: Kind) -> Kind: ...
+@overload
+def register_model(cls: str | PathLike[str]) -> list[str]: ...
+def register_model(cls: Kind | str | PathLike[str]) -> Kind | list[str]:
+    """Make a model of your own, or those in a Python file, usable by name.
 
-    A saved fit of it opens wherever it has been registered again. Registering a name again
-    replaces the class, so a notebook's cell can be run twice.
+    A model that is defined in a file of its own also works in `run`, and its saved fits find it
+    again. One from a notebook or from the running script works in `fit` and `regressors`, and its
+    saved fits open wherever it has been registered. Registering a name again replaces the class.
 
     Parameters
     ----------
-    cls : type
-        A subclass of `boldtrace.models.ratings.rating_model.RatingModel` or
-        `boldtrace.models.rt.response_time_model.ResponseTimeModel`, with a `name` of its own.
+    cls : type or path
+        A subclass of `RatingModel`, `ResponseTimeModel`, `ChoiceModel` or `LearningModel`, with a
+        `name` of its own. Or a Python file, which is run, and whose models are all registered.
 
     Returns
     -------
-    type
-        The class, so that this serves as a decorator.
+    type or list of str
+        The class, so that this serves as a decorator; or the names of a file's models.
 
     Raises
     ------
@@ -64,10 +71,48 @@ def register_model(cls: Kind) -> Kind:
     >>> print(boldtrace.fit(counts, "logistic").estimates()["mu"].round(2).item())
     2.77
     """
+    from .model_files import allow
+
+    if isinstance(cls, str | PathLike):
+        names = load_models(file := Path(cls).expanduser().absolute())
+        allow(file)
+        return names
+    if file := source_file(_enter(cls)):
+        allow(file)
+    return cls
+
+
+def load_models(file: Path | str | None) -> list[str]:
+    """Run a file of the user's, if there is one, and register the models that it defines."""
+    if file is None:
+        return []
+    from .model import Model
+    from .model_files import run_file
+
+    module = run_file(Path(file).absolute())
+    classes = (each for each in vars(module).values() if isinstance(each, type))
+    own = [each for each in classes if each.__module__ == module.__name__]
+    with blaming(file):
+        names = [_enter(each) for each in own if issubclass(each, Model) and "name" in vars(each)]
+    if not names:
+        remedy = 'Write a subclass of one of the base models, with a line such as name = "mine".'
+        raise InputError("It defines no model.", remedy, file)
+    return names
+
+
+def source_file(label: str) -> Path | None:
+    """The file from which another process can load this model, if it is a user's own."""
+    from .model_files import file_of
+
+    kind = MODELS.get(label.partition(":")[0].strip())
+    return file_of(kind) if isinstance(kind, type) else None
+
+
+def _enter(cls: "type[Model]") -> str:
     from .model import Model
 
     if not (isinstance(cls, type) and issubclass(cls, Model)):
-        remedy = "Give the class itself, a subclass of RatingModel or ResponseTimeModel."
+        remedy = "Give the class itself, a subclass of a base model such as RatingModel."
         raise InputError(f"{cls!r} is not a model's class.", remedy)
     if lacking := sorted(cls.__abstractmethods__):
         raise InputError(f"{cls.__name__} lacks {listed(lacking)}.", "Add each as a method.")
@@ -78,14 +123,15 @@ def register_model(cls: Kind) -> Kind:
     if isinstance(MODELS.get(name), str):
         raise InputError(f"'{name}' is one of boldtrace's models.", "Give yours another `name`.")
     MODELS[name] = cls
-    return cls
+    return name
 
 
 def find_model(label: str) -> "Model":
     """The model that `label` names, with any options: 'noisy-criterion:rule=or,criteria=free'."""
     name, _, written = (part.strip() for part in label.partition(":"))
     if name not in MODELS:
-        remedy = f"{suggest(name, MODELS)} One of your own needs boldtrace.register_model first."
+        own = "One of your own needs --model-file FILE, or boldtrace.register_model."
+        remedy = f"{suggest(name, MODELS)} {own}"
         raise InputError(f"There is no model '{name}'.", remedy)
     kind = _imported(entry) if isinstance(entry := MODELS[name], str) else entry
     options = {option: values[0] for option, values in kind.choices.items()}

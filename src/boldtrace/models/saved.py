@@ -9,14 +9,15 @@ import numpy as np
 import pandas as pd
 
 from ..pipeline.errors import InputError
-from ..pipeline.notes import load_notes, store_notes
+from ..pipeline.notes import Note, load_notes, store_notes
 from ..pipeline.outputs import FORMAT_VERSION, program_version, read_json, write_json
 from ..pipeline.tables import write_table
 from .comparison import compare
 from .engine.formulas import Factor, Formula
 from .engine.specification import Specification
 from .engine.uncertainty import Estimates
-from .registry import find_model
+from .model_files import digest, require_allowed
+from .registry import find_model, is_users_own, load_models, source_file
 from .results import TABLES, Fit, Part
 from .saved_draws import draws_files, pack, unpack, write_draws
 from .settings import BehaviourSettings
@@ -127,19 +128,32 @@ def _part_content(part: Part) -> dict[str, Any]:
 def _read_fit(content: dict[str, Any]) -> Fit:
     settings = BehaviourSettings(**content["settings"])
     tables = {name: content["tables"][name] for name in TABLES}
+    doubts = _reopen_model(settings, content["parts"][0]["coding"])
     return Fit(
         label=content["label"],
         settings=settings,
         parts=tuple(_read_part(part, str(settings.model)) for part in content["parts"]),
         pooled=content["pooled"],
         dropped=content["dropped"],
-        notes=load_notes(content, "notes"),
+        notes=(*doubts, *load_notes(content, "notes")),
         participants=tuple(content["participants"]),
         **{
             name: pd.DataFrame(each["columns"]).astype(each["types"])
             for name, each in tables.items()
         },
     )
+
+
+def _reopen_model(settings: BehaviourSettings, coding: dict[str, Any]) -> list[Note]:
+    """Load a user's own model unless it is registered, and say if its code has changed."""
+    if settings.model_file and not is_users_own(str(settings.model)):
+        require_allowed(Path(settings.model_file), "a saved fit")
+        load_models(settings.model_file)
+    file = source_file(str(settings.model))
+    if file is None or coding.get("source_digest", digest(file)) == digest(file):
+        return []
+    text = f"{file.name} has changed since this fit was made. If the model did, fit it again."
+    return [Note.caution("model_file_changed", text, file=str(file))]
 
 
 def _read_part(content: dict[str, Any], label: str) -> Part:

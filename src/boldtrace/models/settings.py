@@ -30,6 +30,11 @@ class BehaviourSettings(Settings):
         default=None,
         description="The model, with any options after a colon: 'ddm', 'noisy-criterion:rule=or'.",
     )
+    model_file: str | None = Field(
+        default=None,
+        description="A Python file with models of your own, relative to the settings' file. It is "
+        "run, like any script.",
+    )
     parameters: tuple[str, ...] = Field(
         default=(),
         description="Formulas and fixed values: 'drift ~ stimulus * frequency', 'drift_sd = 1'.",

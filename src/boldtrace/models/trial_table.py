@@ -14,6 +14,8 @@ from ..pipeline.bids.trials import trials_from_table
 from ..pipeline.errors import InputError, suggest
 from ..pipeline.tabular.values import as_label
 from .model import Model
+from .model_files import digest
+from .registry import source_file
 from .settings import BehaviourSettings
 
 
@@ -45,4 +47,7 @@ def split(table: pd.DataFrame, by: Sequence[str]) -> list[tuple[dict[str, str], 
 
 def coded_model(model: Model, table: pd.DataFrame, settings: BehaviourSettings) -> Model:
     """The model, with the coding of responses and stimuli that it learns from this table."""
-    return replace(model, coding=model.learn_coding(table, settings))
+    coding = model.learn_coding(table, settings)
+    if file := source_file(model.name):
+        coding = coding | {"source_digest": digest(file)}
+    return replace(model, coding=coding)

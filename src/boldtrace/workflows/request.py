@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
-from ..models.registry import is_users_own
 from ..pipeline.bids.derivatives import find_preprocessed
 from ..pipeline.bids.discovery import Filters, find_events, find_study
 from ..pipeline.bids.layout import Run, Study
@@ -17,6 +16,7 @@ from .analyses.first_level.study_wide import is_settled, settled
 from .analysis import Analysis
 from .inputs.behaviour import read_study_trials
 from .inputs.drafting import Draft, draft_analysis
+from .inputs.own_models import admit_model_files, with_model_file
 from .inputs.unused_settings import idle_notes
 from .settings_file import change_analysis, find_analysis, load_analysis
 
@@ -59,11 +59,8 @@ class Request:
 
     def resolve(self) -> tuple[Study, Analysis]:
         analysis = self._changed(self.draft().text) if self.is_drafted else self._stated()
-        behaviour = analysis.behaviour
-        # Steps run in other processes, and their records would not notice an edit to the class.
-        for name in filter(is_users_own, (behaviour.model or "", *behaviour.compare)):
-            cause = f"`run` cannot use '{name}', which is registered in this process alone."
-            raise InputError(cause, "Use it in `fit` or `regressors`.")
+        admit_model_files(analysis, self.changes, is_named=self.analysis is not None)
+        analysis = with_model_file(analysis)
         study = self._find(find_study, analysis, self.participant_labels)
         changes = [*self.changes, *["behaviour.parameters=[]"] * bool(self.parameters)]
         idle = idle_notes(analysis, changes, imported=self.derivatives is not None)

@@ -83,6 +83,8 @@ def _anchor_files(content: dict[str, Any], path: Path | None) -> None:
         for region in own.get("regions", {}).values():
             if region.get("mask"):
                 region["mask"] = (folder / region["mask"]).absolute()
+        if file := own.get("behaviour", {}).get("model_file"):
+            own["behaviour"]["model_file"] = str((folder / Path(file).expanduser()).absolute())
         for join in own.get("events", {}).get("join", ()):
             if Join(**join).task is None:
                 join["table"] = str((folder / join["table"]).absolute())

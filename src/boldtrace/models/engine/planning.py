@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import pandas as pd
 
@@ -10,12 +11,14 @@ from ...pipeline.bids.events.roles import name_role
 from ...pipeline.errors import InputError, suggest
 from ...pipeline.notes import Note
 from ..model import Model, Parameter, Quantity
+from ..model_files import fault_in
 from ..predictions import SURPRISE
-from ..registry import find_model
+from ..registry import find_model, is_users_own, load_models, source_file
 from ..screening.counts import NOT_COUNTS, holds_counts
 from ..screening.participants import screening_notes
 from ..settings import BehaviourSettings, changed
 from ..trial_table import coded_model, split, with_roles
+from .contract import check_contract
 from .formulas import names_of, read_statement
 from .objectives import choose_objective
 from .specification import CellTrials, Specification, group_by_cell, nothing_left, specify
@@ -48,6 +51,11 @@ class FitPlan:
     def quantities(self) -> tuple[Quantity, ...]:
         return *self.levels[0].specification.model.quantities(), SURPRISE
 
+    @property
+    def regressor_names(self) -> list[str]:
+        """What `behaviour.regressors` may name: the quantities, and the free parameters."""
+        return [each.name for each in (*self.quantities, *self.levels[0].specification.free)]
+
 
 def plan_fits(
     table: pd.DataFrame, models: Sequence[str], settings: BehaviourSettings
@@ -59,6 +67,7 @@ def plan_fits(
     # Models choose their starts by the setting, so it must agree with 'lapse = 0'.
     if isinstance(lapse := dict(map(read_statement, settings.parameters)).get("lapse"), float):
         settings = changed(settings, lapse=lapse)
+    load_models(settings.model_file)
     kinds, table = [find_model(name) for name in models], with_roles(table)
     by = (settings.by,) if isinstance(settings.by, str) else settings.by
     for role in (role for kind in kinds for role in kind.roles if role not in table):
@@ -75,8 +84,11 @@ def plan_fits(
     notes += [NOT_COUNTS] * ("count" in table and holds_counts(table) is False)
     for model, rows, levels, known in zip(models, shaped, coded, names, strict=True):
         statements = tuple(each for each in settings.parameters if stated[each] in known)
-        own = changed(settings, model=model, parameters=statements)
+        file = source_file(model)
+        own = changed(settings, model=model, model_file=file and str(file), parameters=statements)
         planned = [_plan_level(*level, own) for level in levels]
+        if is_users_own(model):
+            _try_out(planned[0], file)
         unplaced = len(rows) - sum(len(level.table) for level in planned)
         dropped = Counter({f"no value of {' or '.join(by)}": unplaced})
         dropped = sum((Counter(level.trials.dropped) for level in planned), dropped)
@@ -85,6 +97,16 @@ def plan_fits(
         plans.append(FitPlan(own, planned, dict(dropped), everyone, said))
     _check_pooling(plans, set[str]().union(*names), settings)
     return plans
+
+
+def _try_out(level: ByLevel, file: Path | None) -> None:
+    model = level.specification.model
+    try:
+        check_contract(model, level.trials)
+    except Exception as error:
+        if file is None:  # in a notebook, the traceback is the best help
+            raise
+        raise fault_in(file, error, f"The model '{model.name}' failed") from None
 
 
 def _for_learners(notes: list[Note]) -> list[Note]:

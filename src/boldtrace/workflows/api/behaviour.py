@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from ...models.choice.choice_model import ChoiceModel
 from ...models.registry import find_model
 from ...models.rt.response_time_model import ResponseTimeModel
 from ...pipeline.bids.discovery import Filters
@@ -70,10 +71,12 @@ def refuse_idle_for_models(
     """`models` either `are_given` as an argument, or come from the settings."""
     kinds = [find_model(name) for name in models]
     timed = [isinstance(kind, ResponseTimeModel) for kind in kinds]
+    choosing = [isinstance(kind, ChoiceModel) for kind in kinds]
     idle = {
         "--model names the models": ("model", "compare") * are_given,
         "No model of response times is fitted": _TIMED * (not any(timed)),
         "No model of ratings is fitted": ("ratings",) * all(not kind.rated for kind in kinds),
+        "No model of choices is fitted": ("attributes",) * (not any(choosing)),
         "The fit is by likelihood": ("quantiles",) * (analysis.behaviour.method == "likelihood"),
     }
     for reason, names in idle.items():

@@ -216,7 +216,7 @@ def _refuse_idle(stated: StatedSettings, is_saved: bool) -> None:
     if is_saved:
         if stated.parameters:
             raise InputError("--param cannot change a saved fit.", "Use --model to fit anew.")
-        fitting = BehaviourSettings.model_fields.keys() - {"regressors", "correct"}
+        fitting = BehaviourSettings.model_fields.keys() - {"regressors", "correct", "model_file"}
         stated.refuse_idle(
             [f"behaviour.{name}" for name in fitting], "A saved fit is used as it is"
         )

@@ -14,6 +14,7 @@ import numpy as np
 from ...pipeline.errors import InputError
 from ..analysis import Analysis
 from ..settings_file import change_analysis, find_analysis, load_analysis
+from .own_models import admit_model_files
 from .unused_settings import changed_keys, overlaps, refuse_unused, unused_parts
 
 AnalysisSource = str | os.PathLike[str] | Mapping[str, Any] | Analysis | None
@@ -41,6 +42,8 @@ class StatedSettings:
             analysis, source = change_analysis(source.model_dump(), *changes), "`analysis`"
         else:
             analysis = load_analysis(source, *changes)
+        if not uses or "behaviour" in uses:
+            admit_model_files(analysis, self.changes, is_named=self.analysis is not None)
         if uses:
             refuse_unused(self.changes, uses, command)
             if unused := unused_parts(analysis, [*uses, "task"]):

@@ -40,7 +40,7 @@ def _check_behaviour(
     behaviour, _ = with_time_limits(behaviour, analysis.events, table)
     labels = [*filter(None, [behaviour.model]), *rival_models(behaviour)]
     plans = plan_fits(table, labels, behaviour) if labels else []
-    quantities = [quantity.name for quantity in plans[0].quantities] if behaviour.model else []
+    quantities = plans[0].regressor_names if behaviour.model else []
     require("behaviour.regressors", behaviour.regressors, [*quantities, *table])
     require("behaviour.compare", set(behaviour.compare) - set(labels), [*MODELS, *table])
     for name in (*behaviour.regressors, *behaviour.compare):

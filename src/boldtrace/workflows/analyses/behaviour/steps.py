@@ -1,5 +1,7 @@
 """The fit to all participants' behaviour."""
 
+from pathlib import Path
+
 from ....rois.settings import split_hemispheres
 from ...stages.step import Step, call
 from ..group_plan import GroupPlan, Steps
@@ -19,7 +21,8 @@ def _steps(group: GroupPlan) -> list[Step]:
     analysis = group.analysis.only("seed", "events", "conditions", "behaviour", "glm")
     regions = list(split_hemispheres(group.analysis.regions))
     action = call(fitting.fit, group.cohort, analysis, regions)
-    return [group.step(FIT_STEP, "Behavioural fit", action, group.events, uses=group.run_fits)]
+    inputs = (*group.events, *map(Path, filter(None, [analysis.behaviour.model_file])))
+    return [group.step(FIT_STEP, "Behavioural fit", action, inputs, uses=group.run_fits)]
 
 
 STEPS = Steps(group=_steps)

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -173,6 +174,7 @@ def add_change_options(parser: argparse.ArgumentParser, uses: Sequence[str] = ()
         return not uses or setting in uses or setting.partition(".")[0] in uses
 
     parser.set_defaults(uses=uses, command=parser.prog, column=[], param=[], seed=None)
+    parser.set_defaults(model_file=None)
     among = (
         f"of {', '.join(dict.fromkeys(key.partition('.')[0] for key in uses))}"
         if uses
@@ -186,12 +188,20 @@ def add_change_options(parser: argparse.ArgumentParser, uses: Sequence[str] = ()
     if is_used("behaviour.parameters"):
         text = "a model parameter's formula or value: 'drift ~ stimulus'"
         parser.add_argument("--param", metavar="FORMULA", help=text, **repeated)
+    if is_used("behaviour.model_file"):
+        text = "a Python file with models of your own; it is run, like any script"
+        parser.add_argument("--model-file", metavar="FILE", help=text)
     if is_used("seed"):
         parser.add_argument("--seed", type=int, metavar="S", help="of all that is random")
 
 
 def chosen_changes(arguments: argparse.Namespace) -> list[str]:
-    return [*arguments.set, *([] if arguments.seed is None else [f"seed={arguments.seed}"])]
+    short = {"seed": arguments.seed, "behaviour.model_file": arguments.model_file}
+    stated = {key: value for key, value in short.items() if value is not None}
+    return [
+        *arguments.set,
+        *(f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in stated.items()),
+    ]
 
 
 def chosen_analysis(arguments: argparse.Namespace, bids: Path | None = None) -> "Analysis":
