@@ -18,6 +18,7 @@ SCRIPTS = (
     "fitting",
     "posterior",
     "ratings",
+    "learning",
     "link",
     "workflow",
     "commands",

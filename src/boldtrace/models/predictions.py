@@ -109,11 +109,11 @@ def trial_quantities(fit: Fit, table: pd.DataFrame, draw: int | None = None) -> 
     return pd.DataFrame(columns, index=table.index)
 
 
-def parameter_values(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
-    """Every parameter on every trial."""
+def parameter_values(fit: Fit, table: pd.DataFrame, draw: int | None = None) -> pd.DataFrame:
+    """Every parameter on every trial. `draw` is as for `trial_quantities`."""
     _refuse_wide(fit, table)
     columns: dict[str, Array] = {}
-    for rows in fitted_rows(fit, table, answered=False):
+    for rows in fitted_rows(fit, table, draw, answered=False):
         for name, value in rows.values.items():
             columns.setdefault(name, np.full(len(table), np.nan))[rows.positions] = value
     return pd.DataFrame(columns, index=table.index)
@@ -121,8 +121,9 @@ def parameter_values(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
 
 def unidentified(fit: Fit, quantity: str | Quantity) -> list[str]:
     """The parameters that a quantity rests on and the data did not determine, and for how many."""
-    name = quantity if isinstance(quantity, str) else quantity.name
-    needs = {each.name: each.depends_on for each in describe_quantities(fit)}[name]
+    if isinstance(quantity, str):
+        quantity = {each.name: each for each in describe_quantities(fit)}[quantity]
+    needs = quantity.depends_on
     used = {
         parameter.name
         for part in fit.parts

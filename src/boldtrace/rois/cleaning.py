@@ -267,10 +267,11 @@ def _task_columns(
         notes.append(
             Note.info("input_kept", f"The mean response to the input '{name}' was kept.", name=name)
         )
-    quantities = _quantities(run, trials)
+    quantities = list((varying := _quantities(run, trials)).values())
     named = {f"quantity{number}": values for number, values in enumerate(quantities)}
     shaped = glm.model_copy(update={"hrf": _SHAPE, "adjust_response_time": True})
-    trials = replace(trials, table=trials.table.assign(**named))
+    late = [f"quantity{n}" for n, name in enumerate(varying) if name in trials.at_outcome]
+    trials = replace(trials, table=trials.table.assign(**named), at_outcome=tuple(late))
     design = build_design(trials, scan, TaskModel(shaped, modulators=tuple(named)))
     # The design starts with each kind of trial's own three columns.
     kept = np.flatnonzero(np.repeat(~removed, 3))
@@ -314,16 +315,16 @@ def response_delays(cells: Cells, scan: Scan) -> list[Array]:
     return delay_bins(cells.onsets, scan.times, width, lags)
 
 
-def _quantities(run: RunSeries, trials: Trials) -> list[Array]:
+def _quantities(run: RunSeries, trials: Trials) -> dict[str, Array]:
     """Response time and the model's quantities, where they vary."""
-    quantities = [response_times(trials)]
+    quantities = {"": response_times(trials)}
     if run.modulators is not None:
-        quantities += list(run.modulators.to_numpy(float).T)
-    return [values for values in quantities if len(set(values[~np.isnan(values)])) > 1]
+        quantities |= {str(name): own.to_numpy(float) for name, own in run.modulators.items()}
+    return {name: own for name, own in quantities.items() if len(set(own[~np.isnan(own)])) > 1}
 
 
 def _trial_columns(run: RunSeries, trials: Trials) -> list[Array]:
-    quantities = [*_quantities(run, trials), trials.table["duration"].to_numpy(float)]
+    quantities = [*_quantities(run, trials).values(), trials.table["duration"].to_numpy(float)]
     return [*trials.conditions.to_numpy(float).T, *np.nan_to_num(quantities), *np.isnan(quantities)]
 
 

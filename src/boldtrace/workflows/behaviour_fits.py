@@ -56,10 +56,22 @@ def fit_behaviour(
     settings = changed(settings, parameters=statements)
     fits = fit_models(table, labels, settings, analysis.seed, threads, progress=progress)
     timed = [isinstance(fit.parts[0].specification.model, ResponseTimeModel) for fit in fits]
+    if analysis.events.keep is not None:
+        fits = [_without_excluded(fit, analysis.events.keep) for fit in fits]
     return [
         with_notes(fit, notes + timing_notes * is_timed)
         for fit, is_timed in zip(fits, timed, strict=True)
     ]
+
+
+def _without_excluded(fit: Fit, keep: str) -> Fit:
+    if not fit.parts[0].specification.model.sequential:
+        return fit
+    text = (
+        "The model learns nothing from trials that fail events.keep. If their outcomes were seen, "
+        "leave them out with events.calls_for_response instead: they then teach without being fit."
+    )
+    return with_notes(fit, [Note.caution("excluded_trials_teach_nothing", text, keep=keep)])
 
 
 def _are_codes(column: Any, levels: Mapping[str, str]) -> bool:

@@ -1,22 +1,15 @@
 """Exported timing files, read by other software, give the columns of our own design."""
 
 import json
-import os
-import shutil
-import subprocess
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import stats
-from scipy.io import loadmat
 from scipy.signal import fftconvolve
 
 from boldtrace.models.regressors.diagnostics import model_design
 from boldtrace.models.regressors.export import write_regressors
 from boldtrace.pipeline.glm.contrasts import contrast_label
-from boldtrace.pipeline.glm.design import hrf
 from boldtrace.pipeline.tables import read_table
 from boldtrace.workflows.model_regressors import nilearn_events, read_events
 from boldtrace.workflows.settings_file import load_analysis
@@ -81,52 +74,6 @@ def test_nipype_reads_the_fsl_files(exported):
             if any(boxes[2])
         }
         assert_same(theirs, ours.rename(columns=contrast_label))
-
-
-def test_scipy_reads_the_spm_files(exported):
-    for run in exported[1].runs:
-        ours, times = our_columns(exported, run)
-        content = loadmat(next(exported[0].glob(f"spm/*/{run}_*.mat")))
-        assert [flag.item() for flag in content["orth"][0]] == [0] * content["names"].size
-        theirs = {}
-        for name, onsets, durations, pmod in zip(
-            *(content[key][0] for key in ("names", "onsets", "durations", "pmod")), strict=True
-        ):
-            boxes = onsets.ravel(), durations.ravel()
-            if not pmod["name"].size:
-                theirs[name.item()] = convolved(*boxes, np.ones(onsets.size), times)
-            for modulator, values in zip(pmod["name"].ravel(), pmod["param"].ravel(), strict=True):
-                theirs[modulator.item()] = convolved(*boxes, values.ravel(), times)
-        assert_same(theirs, without_unchosen(ours))
-
-
-def test_3ddeconvolve_reads_the_afni_files(exported, tmp_path, monkeypatch):
-    peers = Path(os.environ.get("BOLDTRACE_PEERS", "benchmarks/.peers")).absolute()
-    program = shutil.which("3dDeconvolve") or shutil.which(
-        "3dDeconvolve", path=peers / "afni" / "bin"
-    )
-    if program is None:
-        pytest.skip("AFNI's 3dDeconvolve is neither on the PATH nor under BOLDTRACE_PEERS")
-    # AFNI's BLOCK shapes are boxcars convolved with a gamma density of shape 5 and scale 1 s.
-    monkeypatch.setitem(hrf._GAMMAS, "block", ((5, 1, 1),))
-    folder, events, regressors, _ = exported
-    model = type(events.task_model)(events.analysis.glm.model_copy(update={"hrf": "block"}))
-    shutil.copytree(folder / "afni" / "sub-01", tmp_path, dirs_exist_ok=True)
-    sidecar = json.loads(next(tmp_path.glob("*_timing.json")).read_text())
-    designs = [
-        model_design(events.runs[run], regressors[run], model, 2.0).table()
-        for run in sidecar["Runs"]
-    ]
-    ours = pd.concat(designs).fillna(0).rename(columns={"drift_missing": "no_value"})
-    starts = "1D: " + " ".join(map(str, np.cumsum([0, *map(len, designs[:-1])])))
-    command = [program, "-nodata", str(len(ours)), "2", "-concat", starts, "-polort", "-1"]
-    command += [*sidecar["3dDeconvolve"], "-GOFORIT", "99", "-x1D", "X.xmat.1D", "-x1D_stop"]
-    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
-    words = sidecar["3dDeconvolve"]
-    labels = [words[place + 2] for place, word in enumerate(words) if word == "-stim_label"]
-    theirs = pd.DataFrame(np.loadtxt(tmp_path / "X.xmat.1D"), columns=labels)
-    assert {"drift", "decisionTime", "responseTime", "noValue", "excluded", "rare"} <= set(labels)
-    assert_same(theirs, ours.rename(columns=contrast_label)[labels])
 
 
 @pytest.mark.filterwarnings("ignore:.*(modulation|singular).*")

@@ -16,7 +16,7 @@ class Logit(ValuationModel):
 
     def parameters(self) -> tuple[Parameter, ...]:
         meaning = f"log odds of the response '{self.outcomes()[1]}'"
-        return (Parameter("log_odds", -300, 300, 0, meaning, scale=3),)
+        return (Parameter("log_odds", -1e4, 1e4, 0, meaning, scale=3),)
 
     def worth(self, values: Columns, data: Columns) -> tuple[Array, Array]:
         return np.zeros(len(values["log_odds"])), values["log_odds"]

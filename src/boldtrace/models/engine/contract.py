@@ -15,6 +15,7 @@ from .specification import CellTrials
 _PEOPLE, _MOST_ROWS = 3, 300
 #: Solvers cut their grids to the rows that they are given.
 _TOLERANCE = 1e-3
+_SLACK = 0.01  # of a quantity's mean size, since its values may pass through 0
 _ORDER = (
     "The engine sorts trials and mixes participants. If trials depend on earlier ones, subclass "
     "LearningModel."
@@ -40,7 +41,9 @@ def check_contract(model: Model, trials: CellTrials) -> None:
     for rows, fault, remedy in _rearrangements(model, data, random):
         part = _results(model, take(values, rows), take(data, rows))
         for name, column in part.items():
-            if not np.allclose(column, whole[name][rows], _TOLERANCE, 1e-9, equal_nan=True):
+            size = np.nan_to_num(abs(whole[name]), posinf=0).mean()
+            slack = 1e-9 if name == "likelihood" else _SLACK * size
+            if not np.allclose(column, whole[name][rows], _TOLERANCE, slack, equal_nan=True):
                 raise _broken(model, f"gives a trial's {name} that {fault}", remedy)
 
 
@@ -79,7 +82,7 @@ def _results(model: Model, values: Columns, data: Columns) -> dict[str, Array]:
         results = {"likelihood": model.likelihood(values, data)}
         found = model.trialwise(take(values, given), take(data, given)) if given.any() else None
     for name in (each.name for each in model.quantities()):
-        if found is not None and np.shape(found.get(name)) != (given.sum(),):
+        if found is not None and np.shape(found.get(name, 0)) != (given.sum(),):
             remedy = "`trialwise` must give an array for each of `quantities`."
             raise _broken(model, f"does not give '{name}' for each trial", remedy)
         results[name] = np.full(len(given), np.nan)

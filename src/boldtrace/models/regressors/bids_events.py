@@ -24,6 +24,8 @@ _MEANINGS = {
     "remember_know": "The judgement that followed an 'old' answer.",
     "left_matching_sequence": "Letters that match from the left before the first mismatch.",
     "displacement": "Summed distance of the letters from their studied places.",
+    "outcome_onset": "Seconds from the first stored volume to the trial's outcome.",
+    "outcome_duration": "Seconds for which the outcome was shown.",
     "row": "The trial's line in the source events; n/a for an event that is not a trial.",
 }
 
@@ -51,6 +53,7 @@ def write_events(folder: Path, run: Run, trials: Trials, regressors: Regressors)
                 "Units": "s",
             }
             continue
+        meaning += " Model it at outcome_onset." * quantity.at_outcome
         table[f"{name}_raw"] = regressors.raw[name]
         scaling = (
             f" Centred within the run and divided by {regressors.scales[name] or 1:.6g}, the same "

@@ -22,18 +22,21 @@ def choose_distinct(regressors: Regressors, trials: Trials, model: TaskModel) ->
     explain nearly all of it in the median run, or all of it in any. `trials` are of all runs."""
     table, chosen, repeated = trials.table, list[str](), list[str]()
     design = np.column_stack([np.ones(len(table)), trials.conditions.to_numpy(float)])
+    # What happens at the outcome repeats nothing at the cue, so each time has its own columns.
+    designs = {True: design, False: design}
     if model.settings.adjust_response_time:
-        design = _with_column(design, response_times(trials))
+        designs[False] = _with_column(design, response_times(trials))
     runs = [np.asarray(rows) for rows in table.groupby("run").indices.values()]
     for name in regressors.chosen:
-        values = regressors.values[name].to_numpy(float)
+        values, is_late = regressors.values[name].to_numpy(float), name in regressors.at_outcome
+        design = designs[is_late]
         shares = np.array([_own_share(values[rows], design[rows]) for rows in runs])
         shares = shares[~np.isnan(shares)]
         if not len(shares) or np.median(shares) < _LEAST_OWN or shares.min() < _SINGULAR:
             repeated.append(name)
         else:
             chosen.append(name)
-            design = _with_column(design, values)
+            designs[is_late] = _with_column(design, values)
     note = Note.notice(
         "regressors_repeated",
         f"A whole design (SPM, nilearn) leaves out {', '.join(repeated)}, which its other columns "

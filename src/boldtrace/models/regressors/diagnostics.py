@@ -16,14 +16,14 @@ from ...pipeline.glm.design.matrix import Design, build_design, response_times
 from ...pipeline.glm.model import Scan, TaskModel
 from ...pipeline.notes import Note
 from ..engine.progress import SILENT, Progress
-from ..predictions import trial_quantities
 from ..results import Fit
-from .quantities import Regressors
+from .quantities import Regressors, raw_quantities
 from .scaling import centre_and_scale
 
 DRAWS = 12
 _LIKE_RESPONSE_TIME = 0.8
 _LARGE_SHIFT = 0.5
+_WEAKER = ", which makes its test weaker"
 # A scan is taken to go on this many seconds after its last trial.
 _TAIL = 16.0
 
@@ -100,8 +100,9 @@ def diagnose(
     summary.insert(0, "n_runs", runs["regressor"].value_counts().reindex(names, fill_value=0))
     summary["identified"] = [not first.doubts.get(name) for name in names]
     singular = runs.loc[runs["variance_inflation"] == np.inf, "regressor"].tolist()
+    optional = set(first.chosen).difference(*(quantity.beside for quantity in first.quantities))
     cautions = {
-        name: first.cautions(name) + _cautions(row, singular.count(name), name in first.chosen)
+        name: first.cautions(name) + _cautions(row, singular.count(name), name in optional)
         for name, (_, row) in zip(names, summary.iterrows(), strict=True)
     }
     summary["caution"] = [" ".join(cautions[name]) for name in names]
@@ -140,7 +141,9 @@ def movement_under_uncertainty(
     original, shifts, correlations = centred(regressors.raw), [], []
     size = by_person(original**2)
     for draw in range(DRAWS):
-        drawn = centred(regressors.raw.assign(**trial_quantities(fit, table, draw=draw)))
+        drawn = centred(
+            regressors.raw.assign(**raw_quantities(fit, table, [*regressors.raw], draw))
+        )
         shifts.append(by_person((drawn - original) ** 2))
         correlations.append(by_person(drawn * original) / (by_person(drawn**2) * size) ** 0.5)
     shift, correlation = (
@@ -204,7 +207,7 @@ def _correlation(first: Array, second: Array) -> float:
     return float(np.corrcoef(first[both], second[both])[0, 1])
 
 
-def _cautions(row: pd.Series, n_singular: int, chosen: bool) -> list[Note]:
+def _cautions(row: pd.Series, n_singular: int, is_optional: bool) -> list[Note]:
     found, name = row.to_dict(), row.name
     cautions: list[Note] = []
     if not found["n_runs"]:
@@ -238,11 +241,11 @@ def _cautions(row: pd.Series, n_singular: int, chosen: bool) -> list[Note]:
             )
         )
     elif found["variance_inflation_joint"] > HIGH_INFLATION:
-        advice = "; choose fewer in behaviour.regressors" * chosen
+        advice = "; choose fewer in behaviour.regressors" * is_optional
         cautions.append(
             Note.caution(
                 "regressors_overlap",
-                f"It overlaps with the chosen quantities{advice}.",
+                f"It overlaps with the chosen quantities{advice or _WEAKER}.",
                 regressor=name,
             )
         )

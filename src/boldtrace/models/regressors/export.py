@@ -48,8 +48,8 @@ def write_regressors(
 ) -> None:
     """Write every run's regressors in each of these `formats`.
 
-    `trials` and `regressors` are by run. SPM's file is a whole design, so it holds only the
-    chosen quantities; the other formats hold them all.
+    `trials` and `regressors` are by run. SPM's file and AFNI's options are whole designs, so they
+    hold only the chosen quantities; the other files hold them all.
     """
     timings = {}
     if set(formats) - {"bids"}:
@@ -66,8 +66,9 @@ def write_regressors(
             if "fsl" in formats:
                 write_fsl(folder / "fsl" / person / stem, timings[run.name], labels)
             if "spm" in formats:
-                chosen = run_timings(trials[run.name], own, model, own.chosen)
-                write_spm(folder / "spm" / person / stem, chosen)
+                chosen = [timing for timing in timings[run.name] if timing.chosen]
+                seconds = run.repetition_time if "RepetitionTime" in run.metadata else None
+                write_spm(folder / "spm" / person / stem, chosen, seconds)
         if "afni" in formats and participant.runs:
             stem = file_stem(f"{person}_task-{study.task}", regressors[participant.runs[0].name])
             runs = {run.name: timings[run.name] for run in participant.runs}

@@ -1,6 +1,6 @@
 """From a fit to regressors: every trial-wise quantity, on the rows of the trials."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import pandas as pd
@@ -8,9 +8,11 @@ import pandas as pd
 from ...pipeline.bids.trials import Trials
 from ...pipeline.errors import InputError, suggest
 from ...pipeline.glm.design.cells import trial_values
+from ...pipeline.glm.design.outcomes import has_outcome_onsets, outcome_onsets
 from ...pipeline.notes import Note
+from ...pipeline.wording import listed
 from ..model import Quantity
-from ..predictions import describe_quantities, trial_quantities, unidentified
+from ..predictions import describe_quantities, parameter_values, trial_quantities, unidentified
 from ..results import Fit
 from .scaling import centre_and_scale
 
@@ -37,6 +39,10 @@ class Regressors:
     chosen: tuple[str, ...]
     notes: tuple[Note, ...]
 
+    @property
+    def at_outcome(self) -> tuple[str, ...]:
+        return tuple(quantity.name for quantity in self.quantities if quantity.at_outcome)
+
     def cautions(self, name: str) -> list[Note]:
         """A caution if this regressor rests on parameters that were not identified."""
         if not self.doubts.get(name):
@@ -55,22 +61,26 @@ class Regressors:
     def attach(self, trials: Trials) -> Trials:
         """The trials, with `values` as further columns. A namesake becomes `source_<name>`."""
         table = trials.table.rename(columns={name: f"source_{name}" for name in self.values})
-        return replace(trials, table=pd.concat([table, self.values], axis=1))
+        return replace(
+            trials, table=pd.concat([table, self.values], axis=1), at_outcome=self.at_outcome
+        )
 
 
 def find_regressors(fit: Fit | None, table: pd.DataFrame, chosen: Sequence[str] = ()) -> Regressors:
     """Compute a fit's trial-wise quantities as regressors.
 
-    `table` holds every run's trials. `chosen` may name its own columns beside quantities.
+    `table` holds every run's trials. `chosen` may name its own columns, and parameters that vary
+    over trials, beside quantities. It gains any quantities that must share a design with those.
     """
     label, quantities, raw, doubts = "events", [], pd.DataFrame(index=table.index), {}
+    notes: list[Note] = []
     if fit is not None:
-        label, quantities, raw = (
-            fit.label,
-            [*describe_quantities(fit)],
-            trial_quantities(fit, table),
-        )
-        doubts = {quantity.name: unidentified(fit, quantity.name) for quantity in quantities}
+        label, quantities = fit.label, _timed(describe_quantities(fit), table, chosen, notes)
+        quantities += _chosen_parameters(fit, chosen)
+        raw = raw_quantities(fit, table, [quantity.name for quantity in quantities])
+        doubts = {quantity.name: unidentified(fit, quantity) for quantity in quantities}
+        beside = [name for one in quantities if one.name in chosen for name in one.beside]
+        chosen = [*chosen, *(name for name in beside if name in raw)]
     for name in dict.fromkeys(chosen):
         if name in raw:
             continue
@@ -83,7 +93,7 @@ def find_regressors(fit: Fit | None, table: pd.DataFrame, chosen: Sequence[str] 
         raw.drop(columns=[q.name for q in quantities if q.is_duration]), table
     )
     values = raw.assign(**{str(name): column for name, column in scaled.values.items()})
-    notes = list(scaled.notes)
+    notes += scaled.notes
     for count, names in raw.columns.groupby(raw.isna().sum()).items():
         if count:
             notes.append(
@@ -98,6 +108,42 @@ def find_regressors(fit: Fit | None, table: pd.DataFrame, chosen: Sequence[str] 
     return Regressors(
         label, tuple(quantities), raw, values, scaled.scales, doubts, names, tuple(notes)
     )
+
+
+def raw_quantities(
+    fit: Fit, table: pd.DataFrame, names: Collection[str], draw: int | None = None
+) -> pd.DataFrame:
+    """Those of `names` that are a fit's quantities or, failing that, its parameters, by trial."""
+    found = trial_quantities(fit, table, draw)
+    if varying := [quantity.name for quantity in _chosen_parameters(fit, names)]:
+        found[varying] = parameter_values(fit, table, draw)[varying]
+    return found.filter(list(names))
+
+
+def _chosen_parameters(fit: Fit, chosen: Collection[str]) -> list[Quantity]:
+    taken = {quantity.name for quantity in describe_quantities(fit)}
+    return [
+        Quantity(each.name, f"the parameter {each.name}: {each.meaning}", (each.name,))
+        for each in fit.parts[0].specification.free
+        if each.name in chosen and each.name not in taken
+    ]
+
+
+def _timed(
+    quantities: Sequence[Quantity], table: pd.DataFrame, chosen: Sequence[str], notes: list[Note]
+) -> list[Quantity]:
+    """The quantities that have a time. Those at the outcome are never put at the cue instead."""
+    if not (late := [quantity.name for quantity in quantities if quantity.at_outcome]):
+        return list(quantities)
+    if has_outcome_onsets(table) or not set(late).isdisjoint(chosen):
+        outcome_onsets(table)
+        return list(quantities)
+    text = (
+        f"There is no column 'outcome_onset', so {listed(late)} cannot be placed, and a response "
+        "to the outcome may pass for one at the cue. Give --column outcome_onset=NAME."
+    )
+    notes.append(Note.caution("no_outcome_onsets", text, regressors=late))
+    return [quantity for quantity in quantities if not quantity.at_outcome]
 
 
 def split_by_run(regressors: Regressors, table: pd.DataFrame) -> dict[str, Regressors]:

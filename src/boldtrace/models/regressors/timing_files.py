@@ -13,6 +13,8 @@ from ...pipeline.glm.contrasts import contrast_label
 from ...pipeline.outputs import atomic, write_json, write_text
 from .timing import Timing
 
+_SPM_BINS = 16  # to a volume: its default "microtime resolution"
+
 
 def file_labels(runs: Iterable[Sequence[Timing]]) -> dict[str, str]:
     """A label for the files of each regressor that any run has."""
@@ -35,34 +37,45 @@ def write_fsl(stem: Path, timings: Sequence[Timing], labels: Mapping[str, str]) 
     present = {timing.name: timing for timing in timings}
     _remove_earlier(stem, ".txt")
     for name, label in labels.items():
-        rows = zip(*present[name].boxes(), strict=True) if name in present else ()
+        rows = (
+            zip(*_without_overlap(*present[name].boxes()), strict=True) if name in present else ()
+        )
         text = "".join("\t".join(map(_number, row)) + "\n" for row in rows)
         write_text(Path(f"{stem}_{label}.txt"), text or "0\t0\t0\n")
 
 
-def write_spm(stem: Path, timings: Sequence[Timing]) -> None:
+def write_spm(stem: Path, timings: Sequence[Timing], repetition_time: float | None) -> None:
     """A 'multiple conditions' file, with orthogonalisation off.
 
     SPM hangs a modulator on a condition, so modulators that span the same trials share a carrier
-    condition, whose own column is of no interest.
+    condition, whose own column is of no interest. A duration is two conditions: the trials lasting
+    their own times, whose effect is the duration's, and lasting the mean time.
+
+    SPM makes every box one time bin longer, so others are written shorter by its default bin.
     """
     from scipy.io import savemat
 
     conditions: dict[Any, tuple[str, Array, Array, dict[str, Array]]] = {}
+    # SPM gives an impulse the area of a second only where its whole condition is impulses. The
+    # others become boxes in every condition, so that a carrier stays the sum of its conditions.
+    lasting = [t.onsets for t in timings if t.kind != "duration" and t.durations.any()]
+    among_boxes = np.concatenate([[], *lasting])
     for timing in timings:
-        onsets, durations, heights = timing.onsets, timing.durations, timing.amplitudes
-        if timing.kind == "condition":
-            conditions[timing.name] = timing.name, onsets, durations, {}
-            continue
+        name, onsets, durations = timing.name, timing.onsets, timing.durations
         if timing.kind == "duration":
-            # Whole boxes and not their differences, which SPM's time bins are too coarse for.
-            onsets, heights = np.repeat(onsets, 2), np.tile([1.0, -1.0], len(onsets))
-            durations = np.column_stack([durations, np.full(len(durations), durations.mean())])
-            durations = np.maximum(durations.ravel(), 1e-6)
-        carrier = f"{timing.name}_carrier", onsets, durations, {}
-        conditions.setdefault((onsets.tobytes(), durations.tobytes()), carrier)[3][timing.name] = (
-            heights
-        )
+            conditions[name] = name, onsets, durations, {}
+            usual = np.full(len(onsets), durations.mean())
+            conditions[name, "mean"] = f"{name}_mean", onsets, usual, {}
+            continue
+        if np.isin(onsets, among_boxes).any():
+            onsets, durations, _ = timing.boxes()
+            durations = np.maximum(durations - (repetition_time or 0) / _SPM_BINS, 1e-6)
+        if timing.kind == "condition":
+            conditions[name] = name, onsets, durations, {}
+        else:
+            carrier = f"{name}_carrier", onsets, durations, {}
+            key = onsets.tobytes(), durations.tobytes()
+            conditions.setdefault(key, carrier)[3][name] = timing.amplitudes
     names, onsets, durations, modulators = zip(*conditions.values(), strict=True)
     pmod = np.empty((1, len(names)), [("name", object), ("param", object), ("poly", object)])
     for index, own in enumerate(modulators):
@@ -79,7 +92,7 @@ def write_spm(stem: Path, timings: Sequence[Timing]) -> None:
 
 
 def write_afni(stem: Path, runs: Mapping[str, Sequence[Timing]], labels: Mapping[str, str]) -> None:
-    """One participant's files, with a row for each run, and the options that read them.
+    """One participant's files, with a row for each run, and the options that read the chosen.
 
     An event is `onset*amplitude:duration`, without the parts that are the same for all events.
     """
@@ -103,12 +116,10 @@ def write_afni(stem: Path, runs: Mapping[str, Sequence[Timing]], labels: Mapping
         rows[0] += ["*"] * all(len(row) == 1 for row in rows)
         path = Path(f"{stem}_{label}.1D")
         write_text(path, "".join(" ".join(row) + "\n" for row in rows))
-        option, number = (
-            "-stim_times_AM1" if modulated or varies else "-stim_times",
-            len(options) + 1,
-        )
-        shape = "dmUBLOCK" if varies else f"UBLOCK({_number(lengths[0])})" if lengths[0] else "GAM"
-        options.append([option, str(number), path.name, shape, "-stim_label", str(number), label])
+        if any(timing.chosen for timing in present):
+            option, number = "-stim_times" + "_AM1" * (modulated or varies), str(len(options) + 1)
+            shape = "dmUBLOCK" if varies else f"UBLOCK({_number(lengths[0])})"
+            options.append([option, number, path.name, shape, "-stim_label", number, label])
     words = [
         "-local_times",
         "-num_stimts",
@@ -116,6 +127,15 @@ def write_afni(stem: Path, runs: Mapping[str, Sequence[Timing]], labels: Mapping
         *(w for words in options for w in words),
     ]
     write_json(Path(f"{stem}_timing.json"), {"Runs": list(runs), "3dDeconvolve": words})
+
+
+def _without_overlap(onsets: Array, durations: Array, heights: Array) -> tuple[Array, Array, Array]:
+    """Boxes with the same sum, of which no two overlap: FEAT keeps only the later of two."""
+    starts, ends = onsets.round(6), (onsets + durations).round(6)
+    edges = np.unique([starts, ends])
+    under = (starts <= edges[:-1, None]) & (ends >= edges[1:, None])
+    kept = under.any(axis=1)
+    return edges[:-1][kept], np.diff(edges)[kept], (under @ heights)[kept]
 
 
 def _remove_earlier(stem: Path, suffix: str) -> None:

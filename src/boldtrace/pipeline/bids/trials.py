@@ -59,6 +59,8 @@ class Trials:
     defined: tuple[str, ...] = ()
     deadline: float | None = None
     levels: dict[str, dict[str, str]] = field(default_factory=dict)
+    #: The regressors that belong to each trial's outcome, at `outcome_onset`.
+    at_outcome: tuple[str, ...] = ()
 
     def answers(self, correct: Mapping[str, Any] | None = None) -> Answers:
         """Which trials were answered, and which missed. `correct` is behaviour.correct."""

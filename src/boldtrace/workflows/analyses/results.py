@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
+from ...models.registry import load_models
 from ...models.results import Fit
 from ...models.saved import read_fits
 from ...pipeline import output_names
@@ -141,6 +142,7 @@ class Results:
     @cached_property
     def fits(self) -> list[Fit]:
         exists = FIT_STEP in self.finished and self.folder.group_file("fits.tsv").exists()
+        load_models(self.analysis.behaviour.model_file)
         return read_fits(self.folder.group, self.folder.prefix) if exists else []
 
     @cached_property

@@ -11,7 +11,7 @@ from ...pipeline.display import notebook_html
 from ...pipeline.outputs import read_json
 from ...pipeline.wording import counted
 from ..simulation.dataset import simulate_study
-from ..simulation.settings import SimulationSettings, Size, settings_from_options
+from ..simulation.settings import SimulationSettings, Size, Task, settings_from_options
 from ..simulation.truth import TRUTH
 from .calling import AnyPath, OnProgress, as_cores, as_path, public, stage
 
@@ -54,6 +54,7 @@ class SimulatedStudy:
 def simulate(
     out: AnyPath,
     *,
+    task: Task = "samedifferent",
     size: Size = "full",
     subjects: int | None = None,
     seed: int = 0,
@@ -61,12 +62,15 @@ def simulate(
     cores: int | None = None,
     progress: OnProgress = None,
 ) -> SimulatedStudy:
-    """Write a simulated same/different study as raw BIDS, with known effects and a known graph.
+    """Write a simulated study as raw BIDS, with known effects.
 
     Parameters
     ----------
     out : path
         A new or empty folder. If this very study is there already, nothing is rewritten.
+    task : {"samedifferent", "learning"}
+        Judging strings of letters, with a known graph; or learning from rewards, with a prediction
+        error in the striatum.
     size : {"full", "demo", "tiny"}
         Voxels of 3 mm; of 4 mm; or of 6 mm, with 36 trials.
     subjects : int, optional
@@ -95,7 +99,7 @@ def simulate(
     >>> study
     <Simulated study of 1 subject in study>
     """
-    options = {"size": size, "subjects": subjects, "seed": seed, "null": null}
+    options = {"task": task, "size": size, "subjects": subjects, "seed": seed, "null": null}
     settings, folder = settings_from_options(SimulationSettings, options), as_path(out, "out")
     simulate_study(folder, settings, as_cores(cores), stage(progress, "Simulating"))
     return SimulatedStudy(folder, read_json(folder / TRUTH / "planted.json"))

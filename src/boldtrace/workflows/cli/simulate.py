@@ -1,4 +1,4 @@
-"""Write a simulated same/different study as raw BIDS, with known effects and a known graph.
+"""Write a simulated study as raw BIDS, with known effects.
 
 The study comes with code/analysis.toml, so `boldtrace run` analyses it as it is. What was planted
 is recorded in sourcedata/truth.
@@ -25,6 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="full",
         help="full: 3 mm voxels (the default); demo: 4 mm; tiny: 6 mm and 36 trials",
     )
+    parser.add_argument(
+        "--task",
+        choices=("samedifferent", "learning"),
+        default="samedifferent",
+        help="samedifferent has a known graph (the default); learning has prediction errors",
+    )
     parser.add_argument("--seed", type=int, default=0, metavar="S", help="default: 0")
     parser.add_argument("--null", action="store_true", help="plant no effect and no coupling")
     add_cores_option(parser)
@@ -33,7 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from ..api.simulation import simulate
 
-    chosen = {name: getattr(arguments, name) for name in ("size", "subjects", "seed", "null")}
+    names = "task", "size", "subjects", "seed", "null"
+    chosen = {name: getattr(arguments, name) for name in names}
     with stages() as progress:
         simulate(arguments.output, cores=arguments.nprocs, progress=progress, **chosen)
     print(f"The simulated study is in {arguments.output}")

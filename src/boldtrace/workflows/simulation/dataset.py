@@ -1,6 +1,6 @@
-"""The simulated same/different study, written as raw BIDS with its truth beside it."""
+"""A simulated study, written as raw BIDS with its truth beside it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from itertools import count
 from pathlib import Path
@@ -16,14 +16,14 @@ from ...pipeline.errors import InputError
 from ...pipeline.imaging.images import write_frames, write_volume
 from ...pipeline.outputs import FORMAT_VERSION, write_json
 from ...pipeline.tables import write_table
-from . import planted
+from . import learning, planted
 from .behaviour import EVENT_COLUMNS, respond, subject_parameters
 from .description import write_description
 from .head import make_head, t1w_image
 from .network import EDGES
 from .scanner import REPETITION_TIME, Protocol, scan
 from .settings import SimulationSettings, Size
-from .task import SPACING, TASK, TRIALS, make_trials
+from .task import SPACING, TRIALS, make_trials
 from .truth import TRUTH, read_settings, write_settings
 
 
@@ -72,10 +72,13 @@ def simulate_study(
     write_description(folder, names, size.protocol, size.output_millimetres, settings)
     streams = np.random.default_rng(settings.seed).spawn(subjects)
     finished = count(1)
-    planted.territories()  # once, before the threads all ask for them
+    truth = learning if settings.task == learning.TASK else planted
+    territories = truth.territories()
 
     def write(index: int) -> dict[str, float]:
-        parameters = _write_subject(folder, names[index], size, settings.null, streams[index])
+        parameters = _write_subject(
+            folder, names[index], size, settings, territories, streams[index]
+        )
         if progress:
             progress(next(finished), subjects)
         return parameters
@@ -85,8 +88,8 @@ def simulate_study(
         folder / TRUTH / "planted.json",
         {
             "format_version": FORMAT_VERSION,
-            "regions": [] if settings.null else [asdict(region) for region in planted.PLANTED],
-            "edges": [] if settings.null else EDGES,
+            "regions": [] if settings.null else [asdict(region) for region in truth.PLANTED],
+            "edges": [] if settings.null or truth is learning else EDGES,
             "parameters": dict(zip(names, parameters, strict=True)),
         },
     )
@@ -109,21 +112,31 @@ def simulate_mind(
 
 
 def _write_subject(
-    folder: Path, name: str, size: StudySize, null: bool, random: Generator
+    folder: Path,
+    name: str,
+    size: StudySize,
+    settings: SimulationSettings,
+    territories: Sequence[Array],
+    random: Generator,
 ) -> dict[str, float]:
     """Returns the subject's true model parameters."""
     mind, body = random.spawn(2)
-    parameters, trials, signal = simulate_mind(size, null, mind)
-    volumes = size.volumes
+    if settings.task == learning.TASK:
+        parameters, trials, signal = learning.simulate_learner(size.trials, settings.null, mind)
+        volumes = round((size.trials + 1) * learning.SPACING / REPETITION_TIME)
+        columns = learning.EVENT_COLUMNS
+    else:
+        parameters, trials, signal = simulate_mind(size, settings.null, mind)
+        volumes, columns = size.volumes, EVENT_COLUMNS
     head = make_head(body)
-    run = scan(head, size.protocol, planted.territories(), signal, volumes, body)
+    run = scan(head, size.protocol, territories, signal, volumes, body)
 
-    stem = f"{name}/func/{name}_task-{TASK}"
+    stem = f"{name}/func/{name}_task-{settings.task}"
     t1w = t1w_image(head, size.t1w_millimetres, body)
     write_volume(folder / name / "anat" / f"{name}_T1w.nii.gz", t1w)
     bold = folder / f"{stem}_bold.nii.gz"
     write_frames(bold, lambda volume: run.frames[volume], volumes, run.affine, REPETITION_TIME, 1)
-    write_table(folder / f"{stem}_events.tsv", trials.filter(EVENT_COLUMNS))
+    write_table(folder / f"{stem}_events.tsv", trials.filter(columns))
     write_table(folder / TRUTH / f"{name}_trials.tsv", trials.round(4))
     motion = pd.DataFrame(run.motion.round(6), columns=list(MOTION_COLUMNS))
     write_table(folder / TRUTH / f"{name}_motion.tsv", motion)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ...pipeline.outputs import program_version, write_json, write_text
 from ...pipeline.tables import write_table
+from . import learning
 from .scanner import REPETITION_TIME, Protocol
 from .settings import SimulationSettings
 from .task import TASK, TEST_DURATION
@@ -43,11 +44,13 @@ method = "images"
 regions = ["hippocampus", "caudate", "parahippocampal", "prefrontal"]
 """
 
-_README = """\
-A simulated same/different study. No person was scanned.
-
+_SUMMARY = """\
 A four-consonant string is studied, and a second is judged same or different. The heads are
-reshaped copies of the MNI152NLin6Asym template. Behaviour comes from the dual-system model.
+reshaped copies of the MNI152NLin6Asym template. Behaviour comes from the dual-system model."""
+_README = """\
+A simulated {kind} study. No person was scanned.
+
+{summary}
 
 Made by: {command}
 Analyse it with: boldtrace run THIS_FOLDER OUT
@@ -80,11 +83,15 @@ def write_description(
         f"boldtrace simulate OUT --size {settings.size} --subjects {len(names)} "
         f"--seed {settings.seed}{' --null' if settings.null else ''}"
     )
-    write_text(folder / "README", _README.format(command=command))
+    kind, summary, events, analysis = "same/different", _SUMMARY, _EVENTS, ANALYSIS
+    if learns := settings.task == learning.TASK:
+        kind, summary, events = "learning", learning.SUMMARY, learning.EVENTS
+        analysis, command = learning.ANALYSIS, f"{command} --task {settings.task}"
+    write_text(folder / "README", _README.format(kind=kind, summary=summary, command=command))
     write_json(
         folder / "dataset_description.json",
         {
-            "Name": "Simulated same/different study",
+            "Name": f"Simulated {kind} study",
             "BIDSVersion": "1.10.0",
             "DatasetType": "raw",
             "Authors": ["boldtrace"],
@@ -93,21 +100,20 @@ def write_description(
     )
     buttons = [("left", "right")[index % 2] for index in range(len(names))]
     participants = pd.DataFrame({"participant_id": names, "same_button": buttons})
-    write_table(folder / "participants.tsv", participants)
+    write_table(folder / "participants.tsv", participants.iloc[:, :1] if learns else participants)
+    if not learns:
+        meaning = {"Description": "The side of the button that means same."}
+        write_json(folder / "participants.json", {"same_button": meaning})
     write_json(
-        folder / "participants.json",
-        {"same_button": {"Description": "The side of the button that means same."}},
-    )
-    write_json(
-        folder / f"task-{TASK}_bold.json",
+        folder / f"task-{settings.task}_bold.json",
         {
-            "TaskName": TASK,
+            "TaskName": settings.task,
             "RepetitionTime": REPETITION_TIME,
             "EchoTime": 0.025,
             "SliceTiming": protocol.slice_times,
             "SliceEncodingDirection": "k",
         },
     )
-    write_json(folder / f"task-{TASK}_events.json", _EVENTS)
+    write_json(folder / f"task-{settings.task}_events.json", events)
     grid = f"\n[preprocess]\nresolution = {output_millimetres:g}\n"
-    write_text(folder / "code" / "analysis.toml", ANALYSIS + grid)
+    write_text(folder / "code" / "analysis.toml", analysis + grid)

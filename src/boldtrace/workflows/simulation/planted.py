@@ -113,18 +113,23 @@ def region_signals(
 
 @cache
 def territories() -> tuple[Array, ...]:
-    """Where each of `PLANTED` responds: weights on its grey matter, with a mean of 1 in the region.
+    """Where each of `PLANTED` responds."""
+    return find_territories(PLANTED)
+
+
+def find_territories(regions: Sequence[PlantedRegion]) -> tuple[Array, ...]:
+    """Where each region responds: weights on its grey matter, with a mean of 1 in the region.
 
     Territories keep about 9 mm from a control and 3 mm from a region of the graph. Voxels on a
     border would otherwise lend a control its neighbour's effect, or join regions without coupling.
     """
     masks = {
         region.name: np.any([group_mask(name, *TEMPLATE_GRID) for name in region.atlas], axis=0)
-        for region in PLANTED
+        for region in regions
     }
-    margins = {name: gaussian(masks[name], 1.0) > 0.05 for name in REGIONS} | {
+    margins = {name: gaussian(masks[name], 1.0) > 0.05 for name in REGIONS if name in masks} | {
         region.name: gaussian(masks[region.name], 2.0) > 0.01
-        for region in PLANTED
+        for region in regions
         if region.control
     }
     grey, weights = tissue_priors()[TISSUES.index("GM")], []

@@ -9,12 +9,16 @@ from ...pipeline.errors import InputError
 from ...pipeline.settings import Settings
 
 Size = Literal["full", "demo", "tiny"]
+Task = Literal["samedifferent", "learning"]
 Chosen = TypeVar("Chosen", bound=Settings)
 
 
 class SimulationSettings(Settings):
-    """One simulated same/different study."""
+    """One simulated study."""
 
+    task: Task = Field(
+        "samedifferent", description="Judging strings of letters, or learning from rewards."
+    )
     size: Size = Field(
         "full",
         description="`full` is the study's size, `demo` has coarser voxels, `tiny` is for tests.",

@@ -155,7 +155,9 @@ def _covariates(trials: Trials, settings: BehaviourSettings) -> list[Array]:
     parameters = apply_statements(model.parameters(), settings.parameters)
     named = {name for one in parameters if one.formula for name in columns_of(one.formula)}
     columns = [trials.table[name].to_numpy() for name in sorted(named) if name in trials.table]
-    coded = model.code_design(trials.table).columns.values()
+    # A learning model's design is its bookkeeping, and some of that follows from the responses.
+    design = model.code_design(trials.table).columns
+    coded = [design["cue"]] if model.sequential else design.values()
     return [*columns, *(column for column in coded if column.ndim == 1)]
 
 

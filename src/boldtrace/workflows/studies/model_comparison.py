@@ -214,7 +214,8 @@ def _with_aliases(run: RunSeries, aliases: Mapping[str, str]) -> Trials:
             added[alias] = trial_values(trials.table, name)
         added[f"{alias}_lacking"] = np.isnan(added[alias]).astype(float)
     table = pd.concat([trials.table, pd.DataFrame(added, trials.table.index)], axis=1)
-    return replace(trials, table=table)
+    late = tuple(aliases.get(name, name) for name in trials.at_outcome)
+    return replace(trials, table=table, at_outcome=late)
 
 
 def _test_gains(keys: pd.DataFrame, gains: Array, steps: list[_Step]) -> pd.DataFrame:

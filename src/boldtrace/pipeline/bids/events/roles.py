@@ -65,8 +65,9 @@ def assign_roles(source: Columns, settings: EventSettings, notes: list[Note]) ->
             columns[role] = source[usual]
             if role == "participant_id":
                 _refuse_rival_owners(source)
-    for role in (role for role in get_args(LearningRole) if role in settings.columns):
-        columns[role] = evaluate(settings.columns[role], source)
+    for role, expression in settings.columns.items():
+        if role in get_args(LearningRole):
+            columns[role] = evaluate(expression, source)
     for role in LABELS:
         if role in columns:
             columns[role] = relabel(columns[role], as_label)

@@ -12,6 +12,7 @@ from ...bids.events.answers import Answers
 from ...bids.trials import Trials
 from ...errors import AnalysisError, InputError
 from ...notes import Note
+from ...tabular.values import find_column
 from ..contrasts import contrast_labels
 from ..model import Scan, TaskModel
 from ..settings import Trend
@@ -19,8 +20,10 @@ from .cells import Cells, sort_into_cells, trial_values, varies, varies_within
 from .estimability import DEPENDENT, ColumnSpace, column_space
 from .interactions import cell_interactions, covariate_interaction
 from .nuisance import nuisance_columns
+from .outcomes import OUTCOME, find_outcomes
 from .regressors import Regressor, TaskColumns
 from .shared import (
+    AT_OUTCOME,
     CELL,
     DURATION,
     SLOPE,
@@ -174,12 +177,14 @@ class _Builder:
             if trend.is_covariate:
                 self.covariate(name, trend)
         for name in (*model.modulators, *model.durations):
-            self.modulator(name, is_duration=name in model.durations)
+            if name not in trials.at_outcome:
+                self.modulator(name, is_duration=name in model.durations)
+        others = self.outcomes(trials, model) if trials.at_outcome else trials.others
         self.adjusted = has_times and model.settings.adjust_response_time
         if self.adjusted:
             self.time_on_task(seconds, model)
         self.late_responses(model, timed)
-        self.task.add_other_events(trials.others)
+        self.task.add_other_events(others)
         self.terms = RunTerms(model, cells, self.shared, self.covariates, seconds, self.lengthening)
 
     def covariate(self, name: str, trend: Trend) -> None:
@@ -205,6 +210,27 @@ class _Builder:
             centred = np.where(known, values - values[known].mean(), 0)
             self.shared[SLOPE, name] = self.task.add(name, centred)
         self.set_apart(name, ~known, centred=False)
+
+    def outcomes(self, trials: Trials, model: TaskModel) -> pd.DataFrame:
+        """Each cell's outcomes, and the regressors at them. Returns the other events."""
+        cells, task, found = self.cells, self.task, find_outcomes(trials, model.settings)
+        shown = task.place_outcomes(found.onsets[cells.rows], found.durations[cells.rows])
+        for name, member in zip(cells.names, cells.membership.T, strict=True):
+            if member[shown].any():
+                task.add_at_outcome(f"{name}_{OUTCOME}", member, any_shape=True)
+        tested = [name for name in model.modulators if name in trials.at_outcome]
+        paid = find_column(self.table.columns, OUTCOME)
+        for name in dict.fromkeys([*tested, *filter(None, [paid])]):
+            values = trial_values(self.table, f"`{name}`")[cells.rows]
+            if not varies(values[known := shown & ~np.isnan(values)]):
+                continue
+            centred = np.where(known, values - values[known].mean(), 0)
+            regressor = task.add_at_outcome(name, centred, any_shape=name == paid)
+            if name in tested:
+                self.shared[AT_OUTCOME, name] = regressor
+            if (lacking := shown & ~known).any():
+                task.add_at_outcome(f"{name}_missing", lacking.astype(float), any_shape=False)
+        return found.others
 
     def set_apart(self, name: str, unknown: Array, centred: bool) -> None:
         """Let trials without a value differ from their cell, so that they bias no slope.

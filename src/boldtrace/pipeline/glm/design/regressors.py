@@ -9,7 +9,7 @@ from ...arrays import Array
 from ..model import Scan
 from ..settings import GlmSettings
 from .cells import Cells, event_times, within_scan
-from .hrf import Term, delay_bins, delay_tents, event_responses
+from .hrf import Term, delay_bins, delay_tents, event_responses, peak_heights
 
 _TERMS: tuple[Term, ...] = ("response", "derivative", "dispersion")
 _HIGHER_TERMS: tuple[Term, ...] = ("second_derivative", "third_derivative")
@@ -42,6 +42,7 @@ class TaskColumns:
         self.shape = "spm" if self.is_fir else settings.hrf.split(" + ")[0]
         self.terms = _TERMS[: settings.hrf.count("+") + 1]
         self.basis = self._basis(cells.onsets, cells.durations)
+        self._outcome_basis: dict[str, Array] = {}
 
     def responses(self) -> Array:
         """Each trial's response, [time, trial], with the usual shape if the model assumes none."""
@@ -51,7 +52,32 @@ class TaskColumns:
 
     def add(self, name: str, amplitudes: Array) -> Regressor:
         """A regressor that scales each trial's response by its amplitude."""
-        columns = self._add_terms(name, self.basis, amplitudes)
+        return self._regressor(name, self.basis, amplitudes)
+
+    def place_outcomes(self, onsets: Array, durations: Array) -> Array:
+        """Say when the trials' outcomes were shown, if at all. Returns those within the scan."""
+        shown = within_scan(onsets, durations, self.scan)
+        onsets = np.where(shown, onsets, self.cells.onsets)
+        basis = self._basis(onsets, durations)
+        if not self.is_fir:
+            # An outcome and its cue are near in time, so a late response to one is like the other.
+            basis |= {
+                term: event_responses(onsets, durations, self.scan.times, self.shape, term)
+                for term in _TERMS[len(self.terms) :]
+            }
+            typical = np.median(durations[shown]) if shown.any() else 0
+            impulse, peak = peak_heights(np.array([0, typical]), self.shape)
+            basis = {term: events * impulse / peak for term, events in basis.items()}
+        self._outcome_basis = {term: events * shown for term, events in basis.items()}
+        return shown
+
+    def add_at_outcome(self, name: str, amplitudes: Array, any_shape: bool) -> Regressor:
+        """As `add`, at the outcomes. With `any_shape` it has two derivatives, whatever the rest."""
+        basis = {k: v for k, v in self._outcome_basis.items() if any_shape or k in self.basis}
+        return self._regressor(name, basis, amplitudes)
+
+    def _regressor(self, name: str, basis: dict[str, Array], amplitudes: Array) -> Regressor:
+        columns = self._add_terms(name, basis, amplitudes)
         trials = int(np.count_nonzero(amplitudes))
         if self.is_fir:
             return Regressor(name, columns, self._fir_readout(), trials)

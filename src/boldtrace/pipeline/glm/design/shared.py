@@ -26,6 +26,8 @@ from .units import reference_duration, reference_peak
 #: interaction with response time is TIME, and then the other regressor's.
 Key = tuple[str, ...]
 CELL, SLOPE, DURATION, TIME = "cell", "slope", "duration", "time"
+#: A slope at the outcome. Its column is scaled to the peak of an impulse.
+AT_OUTCOME = "at outcome"
 TIME_ON_TASK: Key = (TIME, "response_time")
 
 _Sum = dict[Key, float]
@@ -242,7 +244,7 @@ class SharedTerms:
         return {self._cells[cell]: totals[cell] for cell in used}
 
     def _slope(self, name: str) -> _Sum:
-        for key in ((SLOPE, name), (DURATION, name)):
+        for key in ((SLOPE, name), (DURATION, name), (AT_OUTCOME, name)):
             if key in self.places:
                 return {key: 1.0}
         if (trend := self.model.trends.get(name)) is None:
@@ -285,7 +287,9 @@ class SharedTerms:
             block = np.zeros((bins if is_f else 1, len(self.names)))
             for key, weight in row.items():
                 place = self.places[key]
-                peak = reference_peak(0.0 if key[0] == DURATION else self.duration, hrf)
+                peak = reference_peak(
+                    0.0 if key[0] in (DURATION, AT_OUTCOME) else self.duration, hrf
+                )
                 scale = weight if hrf == "fir" and key[0] != DURATION else weight * peak
                 if is_f:
                     block[np.arange(len(place)), place] += scale

@@ -6,6 +6,7 @@ from functools import partial
 from ....models.registry import MODELS
 from ....pipeline.bids.trials import Trials, join_trials
 from ....pipeline.glm.design.cells import trial_values
+from ....pipeline.glm.design.outcomes import find_outcomes, has_outcome_onsets
 from ....pipeline.notes import Note
 from ....rois.settings import split_hemispheres
 from ...analysis import Analysis
@@ -46,6 +47,11 @@ def _check_behaviour(
     for name in (*behaviour.regressors, *behaviour.compare):
         if name not in (*quantities, *labels):
             trial_values(table, f"`{name}`")
+    if behaviour.model:
+        chosen = [one for one in plans[0].quantities if one.name in behaviour.regressors]
+        if any(one.at_outcome or (one.beside and has_outcome_onsets(table)) for one in chosen):
+            for run in trials.values():
+                find_outcomes(run, analysis.glm)
     for label, plan in zip(labels, plans, strict=True):
         for reason, count in plan.dropped.items():
             note(

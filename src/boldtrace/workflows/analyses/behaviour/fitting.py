@@ -11,6 +11,7 @@ from ....pipeline import output_names
 from ....pipeline.bids.layout import Participant, Study
 from ....pipeline.bids.trials import join_trials
 from ....pipeline.glm.contrasts import contrast_label
+from ....pipeline.glm.design.outcomes import OUTCOME
 from ....pipeline.notes import with_notes
 from ....pipeline.tables import write_table
 from ...analysis import Analysis
@@ -42,16 +43,17 @@ def fit(context: Context, cohort: Cohort, analysis: Analysis, regions: list[str]
         for run in cohort.all_runs:
             write_events(folder.root, run, events.runs[run.name], by_run[run.name])
     label = own.label if own_fit else ", ".join(behaviour.regressors)
-    catalogue, values = _catalogue(label, own, list(behaviour.regressors), others, columns)
+    tested = list(own.chosen) if behaviour.regressors else []
+    catalogue, values = _catalogue(label, own, tested, others, columns)
     for run in cohort.all_runs:
         rows = values.loc[events.joined.table["run"] == run.name].reset_index(drop=True)
         write_values(folder, run, events.runs[run.name], rows)
     if behaviour.regressors:
         diagnostics = events.diagnose(own_fit, own)
         summary = diagnostics.summary
-        summary = summary.loc[summary["regressor"].isin(behaviour.regressors)]
+        summary = summary.loc[summary["regressor"].isin(tested)]
         write_table(folder.group_file(output_names.REGRESSOR_DIAGNOSTICS), summary)
-        cautions = {name: diagnostics.cautions[name] for name in behaviour.regressors}
+        cautions = {name: diagnostics.cautions[name] for name in tested}
         catalogue = replace(catalogue, cautions=cautions)
     write_catalogue(folder, catalogue)
 
@@ -70,16 +72,22 @@ def _catalogue(
     """Every account's regressors side by side. A rival model's carry its name."""
     values = {name: own.values[name] for name in tested}
     values |= {name: columns.values[name] for name in columns.chosen}
-    accounts = {label: tested} if tested else {}
+    late = [name for name in own.at_outcome if name in tested]
+    # Every design has what a choice paid, so that no model is credited for it.
+    credited = [name for name in tested if name != OUTCOME or name not in late]
+    accounts = {label: credited} if credited else {}
     accounts |= {name: [name] for name in columns.chosen}
     for rival in rivals:
         names = [quantity.name for quantity in rival.quantities if not quantity.is_duration]
+        names = [name for name in names if name != OUTCOME]
         accounts[rival.label] = [f"{contrast_label(rival.label)}_{name}" for name in names]
+        late += [f"{contrast_label(rival.label)}_{name}" for name in rival.at_outcome]
         values |= dict(zip(accounts[rival.label], (rival.values[n] for n in names), strict=True))
     chosen = [quantity for quantity in own.quantities if quantity.name in tested]
     catalogue = Catalogue(
         tested,
         durations=[quantity.name for quantity in chosen if quantity.is_duration],
+        at_outcome=late,
         accounts=accounts,
         meanings={quantity.name: quantity.meaning for quantity in chosen},
         scales={name: own.scales[name] for name in tested if name in own.scales},

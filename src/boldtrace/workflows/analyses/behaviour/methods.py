@@ -74,6 +74,11 @@ def behaviour_methods(results: Results) -> Iterator[Prose]:
         f"{listed(named)}. These were centred within runs and not orthogonalised, and trials "
         "without a value were modelled apart."
     )
+    if late := [name for name in catalogue.tested if name in catalogue.at_outcome]:
+        yield (
+            f"We placed {listed(late)} at the onset of each trial's outcome, beside each "
+            "condition's mean response to its outcomes."
+        )
     if scaled := [name for name in catalogue.tested if name in catalogue.scales]:
         yield f"The effects of {listed(scaled)} are per standard deviation, on one scale for all."
     if catalogue.durations:

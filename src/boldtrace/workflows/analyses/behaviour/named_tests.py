@@ -36,7 +36,8 @@ def _steps(group: GroupPlan) -> tuple[str, ...]:
 def _meaning(name: str, results: "Results") -> str:
     catalogue = results.catalogue
     unit = f"SD ({catalogue.scales[name]:.3g})" if name in catalogue.scales else "second"
-    beside = "the conditions" + " and response time" * results.timed
+    others = [other for other in catalogue.tested if other != name] * bool(catalogue.at_outcome)
+    beside = listed(["the conditions", *["response time"] * results.timed, *others])
     return (
         f"Regressor: {catalogue.meanings[name].rstrip('.')}. It is tested beside {beside}, "
         f"and effects are per {unit}."

@@ -22,6 +22,7 @@ class Catalogue:
 
     tested: list[str] = field(default_factory=list)
     durations: list[str] = field(default_factory=list)
+    at_outcome: list[str] = field(default_factory=list)
     accounts: dict[str, list[str]] = field(default_factory=dict)
     meanings: dict[str, str] = field(default_factory=dict)
     scales: dict[str, float] = field(default_factory=dict)
@@ -44,7 +45,9 @@ def read_catalogue(folder: OutputFolder) -> Catalogue:
     stored |= content.get("caution_details", {})
     content["cautions"] = {name: list(load_notes(own, "notes")) for name, own in stored.items()}
     content["notes"] = list(load_notes(content, "notes"))
-    return Catalogue(**{one.name: content[one.name] for one in fields(Catalogue)})
+    return Catalogue(
+        **{one.name: content[one.name] for one in fields(Catalogue) if one.name in content}
+    )
 
 
 def current_catalogue(context: Context, folder: OutputFolder) -> Catalogue:
@@ -72,6 +75,6 @@ def read_values(folder: OutputFolder, run: Run, trials: Trials) -> pd.DataFrame:
 
 def with_regressors(folder: OutputFolder, run: Run, trials: Trials) -> Trials:
     values = read_values(folder, run, trials)
-    return replace(
-        trials, table=trials.table.assign(**{str(name): values[name] for name in values})
-    )
+    table, catalogue = trials.table.assign(**values.rename(columns=str)), read_catalogue(folder)
+    late = tuple(name for name in catalogue.at_outcome if name in catalogue.tested)
+    return replace(trials, table=table, at_outcome=late)

@@ -70,7 +70,7 @@ class StudyEvents:
 
     def for_nilearn(self, regressors: Regressors) -> dict[str, pd.DataFrame]:
         return {
-            run: events_table(run_timings(self.runs[run], own, self.task_model, own.chosen))
+            run: events_table(run_timings(self.runs[run], own, self.task_model))
             for run, own in self.by_run(regressors).items()
         }
 

@@ -14,6 +14,7 @@ from ..step_names import GRAPH_STEP, TESTS_STEP
 
 def relate(context: Context, cohort: Cohort, analysis: Analysis) -> None:
     """It uses the results of the region tests and of the graph, where those have succeeded."""
+    from ....models.registry import load_models
     from ....models.saved import read_fits
     from ...studies.brain_behaviour_tables import analyse_brain_behaviour, write_brain_behaviour
 
@@ -21,6 +22,7 @@ def relate(context: Context, cohort: Cohort, analysis: Analysis) -> None:
     has_tests, has_graph = (
         group_step_name(folder, name) in context.finished for name in (TESTS_STEP, GRAPH_STEP)
     )
+    load_models(analysis.behaviour.model_file)
     catalogue = current_catalogue(context, folder)
     columns = list(dict.fromkeys(name for names in catalogue.accounts.values() for name in names))
     result = analyse_brain_behaviour(

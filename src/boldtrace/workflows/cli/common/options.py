@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
