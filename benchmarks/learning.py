@@ -4,15 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 from timing import DATA, HERE, measure, print_table
 
 from boldtrace.models.fitting import fit
 from boldtrace.models.regressors.quantities import find_regressors
 from boldtrace.pipeline.bids.trials import trials_from_table
 from boldtrace.pipeline.glm.design.matrix import build_design
+from boldtrace.pipeline.glm.estimates import Effects
 from boldtrace.pipeline.glm.fit import fit_design
 from boldtrace.pipeline.glm.model import Scan, TaskModel
+from boldtrace.pipeline.inference.regions import region_tables
 from boldtrace.workflows.simulation import learning, neural
 
 LEARNT = {"pair": "stimulus", "feedback": "outcome", "reward": "outcome"}
@@ -27,11 +28,13 @@ REFERENCES = (
     ("narps-gambles", "logistic", "logit", ("log_odds ~ gain + loss",), {}),
     ("collins-2014-rlwm", "rlwm", "rlwm", (), RLWM),
 )
-STUDIES, PEOPLE, TRIALS, TR = 100, 16, 96, 2.0
+STUDIES, PEOPLE, TRIALS, TR = 60, 16, 96, 2.0
+ERROR, REGIONS = "prediction_error", [region.name for region in learning.PLANTED]
 NOISE = 0.3  # percent, in a region's mean
 #: Seconds from a cue to its outcome, and by which every response is late.
 DESIGNS = {
     "jittered by 3 s": ((2.5, 5.5), 0.0),
+    "jittered by 3 s, responses 1 s late": ((2.5, 5.5), 1.0),
     "fixed at 2.5 s": ((2.5, 2.5), 0.0),
     "fixed at 2.5 s, responses 1 s late": ((2.5, 2.5), 1.0),
     "fixed at 2.5 s, responses 1 s early": ((2.5, 2.5), -1.0),
@@ -66,30 +69,34 @@ def one_study(random: np.random.Generator, waits: tuple[float, float], late: flo
     )
     table = table.reset_index(drop=True)
     found = find_regressors(fit(table, "rescorla-wagner"), table, ["prediction_error"])
-    scan, effects = Scan(int(learning.SPACING * (TRIALS + 1) / TR), TR), []
+    scan = Scan(int(learning.SPACING * (TRIALS + 1) / TR), TR)
+    whole, alone = {}, {}
     for number, (own, (_, signal)) in enumerate(zip(tables, people, strict=True)):
         series = neural.sample(signal, scan.times - late)
         series = 100 + series + NOISE * neural.measurement_noise(random, *series.shape)
-        trials = found.select(table.index[table["run"] == str(number)]).attach(
-            trials_from_table(own)
-        )
-        alone = trials.table.drop(columns="outcome")
-        for given, names in ((trials.table, found.chosen), (alone, ["prediction_error"])):
+        rows = table.index[table["run"] == str(number)]
+        trials = found.select(rows).attach(trials_from_table(own))
+        bare = replace(trials, table=trials.table.drop(columns="outcome"))
+        for effects, given, names in ((whole, trials, found.chosen), (alone, bare, [ERROR])):
             model = TaskModel(modulators=names)
-            design = build_design(replace(trials, table=given), scan, model)
-            effects.append(
-                fit_design(series, design, model.settings.noise)["prediction_error"].effect
-            )
-    return stats.ttest_1samp(np.reshape(effects, (PEOPLE, 2, -1)), 0).pvalue
+            design = build_design(given, scan, model)
+            effects[str(number)] = Effects(fit_design(series, design, model.settings.noise))
+    tests = (
+        region_tables(whole, REGIONS, backed_by={ERROR: "outcome"}).tests,
+        region_tables(alone, REGIONS).tests,
+    )
+    return np.array([own.loc[own["contrast"] == ERROR, "p"] for own in tests])
 
 
 def false_prediction_errors() -> list[dict[str, object]]:
-    rows, names = [], [region.name for region in learning.PLANTED]
+    rows = []
     for name, design in DESIGNS.items():
         random = np.random.default_rng(0)
         shares = np.mean([one_study(random, *design) < 0.05 for _ in range(STUDIES)], axis=0)
-        row = {"outcome": name} | dict(zip(names, shares[0], strict=True))
-        rows.append(row | {"precuneus, were the error alone": shares[1, names.index("precuneus")]})
+        row = {"outcome": name} | dict(zip(REGIONS, shares[0], strict=True))
+        rows.append(
+            row | {"precuneus, were the error alone": shares[1, REGIONS.index("precuneus")]}
+        )
     return rows
 
 

@@ -60,6 +60,8 @@ class Quantity:
     at_outcome: bool = False
     #: Quantities that would pass for it if a design left them out, and so always come with it.
     beside: tuple[str, ...] = ()
+    #: One of those, which must have an effect of the same sign wherever this one is said to have.
+    backed_by: str = ""
 
 
 @dataclass(frozen=True)

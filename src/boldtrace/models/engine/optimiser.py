@@ -90,7 +90,9 @@ def impossible_data(problem: FitProblem) -> AnalysisError:
 def batches(problem: FitProblem, units: Array) -> list[Array]:
     """Places in `units`, cut into pieces of work of about one size."""
     rows = np.diff(problem.cell_edges[problem.unit_edges])[units].cumsum()
-    count = min(-(-rows[-1] // _ROWS_IN_A_BATCH), len(units))
+    # A sequence may be followed step by step in Python, and then each batch pays for every step.
+    size = _ROWS_IN_A_BATCH * (10 if problem.specification.model.sequential else 1)
+    count = min(-(-rows[-1] // size), len(units))
     cuts = np.searchsorted(rows, np.linspace(0, rows[-1], count + 1), side="right")
     return [np.arange(first, last) for first, last in pairwise(cuts) if last > first]
 

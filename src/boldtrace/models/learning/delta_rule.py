@@ -16,6 +16,7 @@ CHOICES = {"rates": ("one", "two"), "reset": RESETS}
 _NEGATIVE = "negative_learning_rate"
 _LEARNT = ("learning_rate", _NEGATIVE, "initial_value")
 # The prediction error is the outcome less the value, so either passes for it unless it is modelled.
+# Beside them it rests on the value at the outcome, which a late response to the cue resembles.
 _TOGETHER = ("value", "outcome", "prediction_error")
 # fmt: off
 QUANTITIES = (
@@ -23,7 +24,7 @@ QUANTITIES = (
     Quantity("outcome", "what the choice paid, at the outcome", ("initial_value",),
              at_outcome=True),
     Quantity("prediction_error", "outcome less the chosen option's value, at the outcome", _LEARNT,
-             at_outcome=True, beside=_TOGETHER),
+             at_outcome=True, beside=_TOGETHER, backed_by="outcome"),
     Quantity("value_difference", "value of the chosen option less the mean of the others on offer",
              _LEARNT, beside=_TOGETHER[1:]),
 )

@@ -108,13 +108,16 @@ def analyse_group(
     within: Array | None = None,
     model: NamedModel | None = None,
     outlines: Mapping[str, Array] = {},
+    backing: GroupMap | None = None,
 ) -> GroupMap:
     """Test subjects' maps, keyed by participant, optionally `within` a mask on their grid.
 
     With one subject the result is that subject's own map, and says so. A `space` of None means
     that the maps are in none that the atlas knows, so that clusters go unnamed. A named `model`
     takes the place of the settings' own test, and its maps may be keyed by `scan_name`.
-    `outlines` has the masks of those small volumes that are not the atlas's.
+    `outlines` has the masks of those small volumes that are not the atlas's. `backing` is
+    another effect's result under the same settings: a voxel is then significant only where that is,
+    with the same sign.
     """
     _check_grids(maps)
     if len(maps) == 1 and not model:
@@ -136,6 +139,8 @@ def analyse_group(
     def search(region: Array, name: str) -> tuple[Array, Correction, pd.DataFrame, pd.DataFrame]:
         p, how, survives = test.correct(region)
         corrected = _volume(region, p)
+        if backing is not None and name in backing.searches:
+            corrected[region & (backing.searches[name].signs * found.z <= 0)] = 1
         clusters, peaks, searches[name] = searched_clusters(found, corrected, settings, space)
         if survives is not None:
             voxels = searches[name].voxels

@@ -52,10 +52,12 @@ def region_tables(
     participants: pd.DataFrame | None = None,
     model: NamedModel | None = None,
     conjunctions: Mapping[str, Sequence[str]] = {},
+    backed_by: Mapping[str, str] = {},
 ) -> RegionTables:
     """Test subjects' effects, whose features are `regions`, and the `conjunctions` of those tests.
 
-    A named `model` takes the place of the settings' own test; its subjects may be scans.
+    A named `model` takes the place of the settings' own test; its subjects may be scans. A test
+    that is `backed_by` another keeps its own effect, and has the z and p of their conjunction.
     """
     own, notes = [], list[Note]()
     found: dict[str, dict[bool, pd.DataFrame]] = {}
@@ -92,6 +94,15 @@ def region_tables(
                         reason=error.cause,
                     )
                 )
+    for name, other in backed_by.items():
+        if found.keys() >= {name, other}:
+            for adjusted, both in _conjoined(name, [found[name], found[other]]).items():
+                own_test = found[name][adjusted].assign(**both[["z", "p", "p_holm"]])
+                if "hangs_on" in own_test:
+                    own_test["hangs_on"] = own_test["hangs_on"].where(
+                        both["p_holm"] <= settings.alpha
+                    )
+                found[name][adjusted] = own_test
     for name, parts in conjunctions.items():
         if found.keys() >= set(parts):
             found[name] = _conjoined(name, [found[part] for part in parts])

@@ -1,4 +1,4 @@
-"""Fit response-time or recognition models to a table of trials or a BIDS data set.
+"""Fit models of behaviour to a table of trials or a BIDS data set.
 
 Each subject gets their own fit unless --pool is given. Several models are compared by AIC, AICc
 and BIC, or if pooled by leaving each subject out. OUT gets the tables, report.html, and fit.json,

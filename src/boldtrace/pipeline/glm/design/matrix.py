@@ -219,12 +219,17 @@ class _Builder:
             if member[shown].any():
                 task.add_at_outcome(f"{name}_{OUTCOME}", member, any_shape=True)
         tested = [name for name in model.modulators if name in trials.at_outcome]
-        paid = find_column(self.table.columns, OUTCOME)
-        for name in dict.fromkeys([*tested, *filter(None, [paid])]):
+        paid, reward = find_column(self.table.columns, OUTCOME), None
+        for name in dict.fromkeys([*filter(None, [paid]), *tested]):
             values = trial_values(self.table, f"`{name}`")[cells.rows]
             if not varies(values[known := shown & ~np.isnan(values)]):
                 continue
             centred = np.where(known, values - values[known].mean(), 0)
+            if name == paid:
+                reward = centred
+            elif reward is not None:
+                # This changes no effect but the outcome's, which is then the whole response to it.
+                centred -= reward * (reward @ centred) / (reward @ reward)
             regressor = task.add_at_outcome(name, centred, any_shape=name == paid)
             if name in tested:
                 self.shared[AT_OUTCOME, name] = regressor

@@ -88,6 +88,7 @@ def _catalogue(
         tested,
         durations=[quantity.name for quantity in chosen if quantity.is_duration],
         at_outcome=late,
+        backed_by={one.name: one.backed_by for one in chosen if one.backed_by in tested},
         accounts=accounts,
         meanings={quantity.name: quantity.meaning for quantity in chosen},
         scales={name: own.scales[name] for name in tested if name in own.scales},

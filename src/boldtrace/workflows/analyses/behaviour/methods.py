@@ -77,8 +77,11 @@ def behaviour_methods(results: Results) -> Iterator[Prose]:
     if late := [name for name in catalogue.tested if name in catalogue.at_outcome]:
         yield (
             f"We placed {listed(late)} at the onset of each trial's outcome, beside each "
-            "condition's mean response to its outcomes."
+            "condition's mean response to its outcomes. What the outcome shares with the others "
+            "there was credited to it, which leaves their own effects unchanged."
         )
+    for name, other in catalogue.backed_by.items():
+        yield f"A mean effect of {name} counted only where {other} had one of the same sign."
     if scaled := [name for name in catalogue.tested if name in catalogue.scales]:
         yield f"The effects of {listed(scaled)} are per standard deviation, on one scale for all."
     if catalogue.durations:

@@ -35,13 +35,14 @@ def _steps(group: GroupPlan) -> tuple[str, ...]:
 
 def _meaning(name: str, results: "Results") -> str:
     catalogue = results.catalogue
+    backer = catalogue.backed_by.get(name)
     unit = f"SD ({catalogue.scales[name]:.3g})" if name in catalogue.scales else "second"
     others = [other for other in catalogue.tested if other != name] * bool(catalogue.at_outcome)
     beside = listed(["the conditions", *["response time"] * results.timed, *others])
     return (
         f"Regressor: {catalogue.meanings[name].rstrip('.')}. It is tested beside {beside}, "
         f"and effects are per {unit}."
-    )
+    ) + (f" It counts only where {backer} has an effect of the same sign." if backer else "")
 
 
 def _unit(name: str, results: "Results") -> str:

@@ -23,6 +23,8 @@ class Catalogue:
     tested: list[str] = field(default_factory=list)
     durations: list[str] = field(default_factory=list)
     at_outcome: list[str] = field(default_factory=list)
+    #: A regressor is found only where this other one has an effect of the same sign.
+    backed_by: dict[str, str] = field(default_factory=dict)
     accounts: dict[str, list[str]] = field(default_factory=dict)
     meanings: dict[str, str] = field(default_factory=dict)
     scales: dict[str, float] = field(default_factory=dict)

@@ -8,6 +8,7 @@ from ....pipeline.notes import Note, with_notes
 from ....rois.settings import RegionSettings
 from ...destination.output_folder import OutputFolder
 from ...stages.step import Context
+from ..behaviour.stored_regressors import current_catalogue
 from ..cohort import Cohort
 from .questions import Question
 from .row_bases import Basis
@@ -28,13 +29,14 @@ def test(
     cohort, folder = cohort.after(context), cohort.folder
     participants, model = question.participants(), question.model(cohort)
     results: list[GroupMap] = []
+    # Groups may differ in one part of a prediction error alone.
+    backer = None if question.compares else current_catalogue(context, folder).backed_by.get(name)
     for unadjusted in (False, True) if with_unadjusted else (False,):
         if not (maps := tested_maps(cohort, name, question, basis, unadjusted)):
             remedy = "Each run's _design.json gives the reason."
             raise AnalysisError(f"No participant has a map of '{name}'.", remedy)
         masks = outlines(volumes, next(iter(maps.values())), folder.space)
-        result = analyse_group(
-            maps,
+        how = (
             question.settings,
             participants,
             folder.space,
@@ -44,6 +46,8 @@ def test(
             model,
             masks,
         )
+        theirs = tested_maps(cohort, backer, question, None) if backer else None
+        result = analyse_group(maps, *how, analyse_group(theirs, *how) if theirs else None)
         lacking = [
             Note.notice(
                 "test_lacks_participants",

@@ -41,6 +41,7 @@ class RegionEffects:
         self._second = regressor_model(
             model, catalogue.tested, catalogue.durations, models.contrasts
         )
+        self.backed_by = catalogue.backed_by
         self._bases = row_bases({**model.contrasts, **models.contrasts}, model.factors)
         self._fitted: dict[tuple[str, ...], Effects] = {}
         series = cohort.folder.run_file(cohort.all_runs[0], output_names.REGION_SERIES)

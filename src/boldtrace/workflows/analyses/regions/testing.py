@@ -46,4 +46,5 @@ def answer(
 ) -> RegionTables:
     """The tests of these `subjects`, who are some or all of `effects.of(question)`."""
     asked = question.settings, question.participants(), question.model(effects.cohort)
-    return region_tables(subjects, effects.regions, *asked, effects.models.conjunctions)
+    joint = effects.models.conjunctions, {} if question.compares else effects.backed_by
+    return region_tables(subjects, effects.regions, *asked, *joint)
