@@ -1,9 +1,13 @@
-"""Learning, choice and race models: reference fits, speed, and false prediction errors."""
+"""Learning, choice and race models: reference fits, false prediction errors, and exports."""
 
+import sys
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+from simulated import exports
 from timing import DATA, HERE, measure, print_table
 
 from boldtrace.models.fitting import fit
@@ -100,6 +104,31 @@ def false_prediction_errors() -> list[dict[str, object]]:
     return rows
 
 
+def exported_effects() -> list[dict[str, object]]:
+    program, rows = exports.find_3ddeconvolve(), []
+    if program is None:
+        sys.exit("3dDeconvolve is missing: run benchmarks/peers/preprocess_peers.sh.")
+    for design in exports.DURATIONS:
+        with TemporaryDirectory() as root:
+            files = exports.export(Path(root), design)
+            found = {
+                "3dDeconvolve": exports.afni_effects(*files, program),
+                "SPM's rules": exports.spm_effects(*files, False),
+                "with derivatives": exports.spm_effects(*files, True),
+                "FEAT's rules": exports.feat_effects(*files),
+            }
+        spans = {k: f"{min(v.values()):.3f} to {max(v.values()):.3f}" for k, v in found.items()}
+        rows.append({"trials": design} | spans)
+    return rows
+
+
+PARTS = {
+    "fits": ("Own fits beside reference fits", reference_fits),
+    "errors": ("Share of simulated studies with a prediction error", false_prediction_errors),
+    "exports": ("Effects that come back from exports, for a planted 1", exported_effects),
+}
+
 if __name__ == "__main__":
-    print_table("Own fits beside reference fits", reference_fits())
-    print_table("Share of simulated studies with a prediction error", false_prediction_errors())
+    for part in sys.argv[1:] or PARTS:
+        title, rows = PARTS[part]
+        print_table(title, rows())

@@ -51,7 +51,8 @@ def write_spm(stem: Path, timings: Sequence[Timing], repetition_time: float | No
     condition, whose own column is of no interest. A duration is two conditions: the trials lasting
     their own times, whose effect is the duration's, and lasting the mean time.
 
-    SPM makes every box one time bin longer, so others are written shorter by its default bin.
+    SPM makes every box half a time bin longer at each end, so others are written shorter by its
+    default bin, about their middle: a cue's value that is out of step leaks into the outcome's.
     """
     from scipy.io import savemat
 
@@ -68,8 +69,9 @@ def write_spm(stem: Path, timings: Sequence[Timing], repetition_time: float | No
             conditions[name, "mean"] = f"{name}_mean", onsets, usual, {}
             continue
         if np.isin(onsets, among_boxes).any():
-            onsets, durations, _ = timing.boxes()
-            durations = np.maximum(durations - (repetition_time or 0) / _SPM_BINS, 1e-6)
+            onsets, whole, _ = timing.boxes()
+            durations = np.maximum(whole - (repetition_time or 0) / _SPM_BINS, 1e-6)
+            onsets = onsets + (whole - durations) / 2
         if timing.kind == "condition":
             conditions[name] = name, onsets, durations, {}
         else:
