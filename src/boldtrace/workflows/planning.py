@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ..pipeline.errors import InputError
 from .analyses.findings import Findings
+from .analyses.group.questions import questions
 from .analyses.group_plan import GroupPlan, Steps
 from .analyses.plan import StudyPlan
 from .analyses.registry import parts
@@ -13,6 +14,7 @@ from .stages.scheduling import in_order
 from .stages.sharing import scoped_steps
 from .stages.step import Step, call
 from .study_report import writing
+from .study_report.acquisition import acquisitions
 from .variants import Variant
 
 
@@ -57,6 +59,8 @@ def plan_steps(
         findings.cautions,
         _names(steps),
         last_own,
+        acquisitions(findings.usable_runs(), findings.headers),
+        questions(plan.analysis.group, group.table),
     )
     uses = (*group.first_level, *last_own, *_names(steps))
     report = group.step("report", "Report", action, uses=uses)

@@ -33,15 +33,20 @@ def write_group_map(
     model: str | None = None,
 ) -> None:
     """Write one test of a study. `prefix` is such as "task-x", and `model` names a group test."""
-    _write(result, _paths(folder, prefix, space, name, desc, model), name, model)
+    _write(result, map_files(folder, prefix, space, name, desc, model), name, model)
 
 
 def write_bare_group_map(
     result: GroupMap, folder: Path, name: str, model: str | None = None
 ) -> None:
     """Write the only contrast in a folder, with names such as `z.nii.gz` and `clusters.tsv`."""
+    _write(result, bare_files(folder, model), name, model)
+
+
+def bare_files(folder: Path, model: str | None) -> dict[str, Path]:
+    """As `map_files`, for the only contrast in a folder."""
     files = (folder / f"{bare_prefix(model)}{file}" for file in BARE_NAMES)
-    _write(result, dict(zip(("sidecar", *_MAPS, *_TABLES), files, strict=True)), name, model)
+    return dict(zip(("sidecar", *_MAPS, *_TABLES), files, strict=True))
 
 
 def bare_prefix(model: str | None) -> str:
@@ -58,7 +63,7 @@ def read_group_map(
     model: str | None = None,
 ) -> GroupMap:
     """Read the maps and cluster tables of the group test `name`. Untested voxels are NaN."""
-    paths = _paths(folder, prefix, space, name, desc, model)
+    paths = map_files(folder, prefix, space, name, desc, model)
     sidecar, z = read_sidecar(paths["sidecar"]), read_volume(paths["z"])
     is_f = sidecar.get("Test") == "F"
     stored = {
@@ -101,9 +106,11 @@ def stored_method(sidecar: Mapping[str, Any]) -> GroupMethod | str:
     return TypeAdapter(GroupMethod).validate_python(details) if details else sidecar["Method"]
 
 
-def _paths(
+def map_files(
     folder: Path, prefix: str, space: str, name: str, desc: str | None, model: str | None
 ) -> dict[str, Path]:
+    """The files of one test of a study, by what they hold. Not every map has them all."""
+
     def stem(start: str, variant: str = "") -> str:
         joined = desc + variant[:1].upper() + variant[1:] if desc else variant
         return map_stem(start, name, joined, model)

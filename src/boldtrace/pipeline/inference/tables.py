@@ -13,7 +13,8 @@ _NEAR = 6.0  # mm
 _MOST_PEAKS = 12
 _MOST_REGIONS = 8
 _PEAK_COLUMNS = ["cluster", "x", "y", "z", "peak_z", "effect", "region"]
-_CLUSTER_COLUMNS = [*_PEAK_COLUMNS[:-1], "size_mm3", "p_fwe", "significant", "region", "extent"]
+_CLUSTER_COLUMNS = [*_PEAK_COLUMNS[:-1], "size_mm3", "p_fwe", "significant", "region"]
+_CLUSTER_COLUMNS += ["extent", "peak_region"]
 
 
 def cluster_tables(
@@ -29,6 +30,7 @@ def cluster_tables(
 
     A cluster is a run of significant voxels, or else a run beyond `threshold` that has none; the
     `MOST_WEAK_CLUSTERS` strongest of those are listed. Its p value is the least of its voxels'.
+    Its `region` is the grey structure in which most of it lies.
     """
     significant = corrected_p <= alpha
     strong = _components(significant, z)
@@ -53,10 +55,11 @@ def cluster_tables(
             for peak, xyz in _separated(np.r_[voxels[0], others], z.shape, affine)
         ]
         peaks += found if is_strong else []
-        *peak, region = found[0]
+        *peak, at_peak = found[0]
+        region = label_names()[int(np.bincount(grey[1]).argmax())] if len(grey[1]) else at_peak
         extent = np.nan if labels is None else _extent(labels.flat[voxels], voxel_volume)
         size = round(len(voxels) * voxel_volume)
-        clusters.append((*peak, size, float(rank(voxels)[0]), is_strong, region, extent))
+        clusters.append((*peak, size, float(rank(voxels)[0]), is_strong, region, extent, at_peak))
     return (
         pd.DataFrame(clusters, columns=pd.Index(_CLUSTER_COLUMNS)).astype({"significant": bool}),
         pd.DataFrame(peaks, columns=pd.Index(_PEAK_COLUMNS)),

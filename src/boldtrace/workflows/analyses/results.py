@@ -1,13 +1,12 @@
 """What the study's report is written from, and the form in which an analysis adds to it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from markupsafe import Markup
 
 from ...models.registry import load_models
 from ...models.results import Fit
@@ -26,7 +25,7 @@ from ...pipeline.preprocess.bold.names import RunFiles
 from ...pipeline.tables import read_table
 from ..analysis import Analysis
 from ..destination.output_folder import OutputFolder
-from ..report.page import Section
+from ..report.page import Answer, Section
 from .behaviour.stored_regressors import Catalogue, read_catalogue
 from .first_level.run_measures import read_run_measures
 from .group.map_files import map_sidecar, stored_map
@@ -39,13 +38,13 @@ from .step_names import FIT_STEP
 class Contribution:
     """An analysis's part of the report.
 
-    `cautions` and `cards` are for the first screen. Sections of `findings` follow in the order of
+    `cautions` and `answers` are for the first screen. Sections of `findings` follow in the order of
     the analyses, and then those of `support` in reverse, from the results back to the raw data.
     `methods` are the sentences of its paragraph, each `Cited` if it names a work.
     """
 
     cautions: Sequence[Note] = ()
-    cards: Sequence[Markup] = ()
+    answers: Sequence[Answer] = ()
     findings: Sequence[Section] = ()
     support: Sequence[Section] = ()
     methods: Sequence[Prose] = ()
@@ -53,7 +52,11 @@ class Contribution:
 
 @dataclass(frozen=True)
 class Results:
-    """`runs` are by participant. `finished` names the group steps whose files can be read."""
+    """`runs` are by participant. `finished` names the group steps whose files can be read.
+
+    `acquisitions` says how each run, by its name, was scanned and prepared. `groups` has each
+    participant's labels in the columns that the group tests compare.
+    """
 
     name: str
     folder: OutputFolder
@@ -65,6 +68,8 @@ class Results:
     finished: set[str]
     trials: Callable[[Run], Trials]
     cautions: list[Note]
+    acquisitions: Mapping[str, Mapping[str, Any]]
+    groups: pd.DataFrame
 
     @cached_property
     def missing(self) -> dict[str, str]:
@@ -116,6 +121,13 @@ class Results:
                 return f"The test over participants is of {method.test.tested}."
         paired = " of session {} minus session {}".format(*group.sessions) if group.sessions else ""
         return f"The test is of {'the mean' if group.test == 'mean' else group.test}{paired}."
+
+    def sides(self, test: NamedTest, model: str | None = None) -> tuple[str, str]:
+        """What each sign of a test's effect means, under a named group test or the default one."""
+        group = self.analysis.group
+        if not group.tests[model].term if model else group.test == "mean" and not group.sessions:
+            return test.sides
+        return f"The effect on {test.name} is positive", f"The effect on {test.name} is negative"
 
     @cached_property
     def region_notes(self) -> list[Note]:

@@ -82,7 +82,7 @@ class ConnectivityResult:
         sentence, cautions = graph_summary(self.graph)
         with scratch_folder() as folder:
             (file := folder / "graph.svg").write_text(to_svg(self.graph), encoding="utf-8")
-            drawing = picture(file, sentence)
+            drawing = picture(file, sentence, linked=False)
         return notebook_html("Directed graph", cautions, drawing, edge_table(self.graph))
 
 

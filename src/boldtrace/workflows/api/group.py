@@ -27,7 +27,7 @@ from ...pipeline.inference.factorial.formula_design import (
     needs_participants,
     uses_displacement,
 )
-from ...pipeline.inference.files import BARE_NAMES, bare_prefix, write_bare_group_map
+from ...pipeline.inference.files import BARE_NAMES, bare_files, bare_prefix, write_bare_group_map
 from ...pipeline.inference.maps import GroupMap, analyse_group
 from ...pipeline.inference.settings import GroupSettings
 from ...pipeline.notes import Note, with_notes
@@ -102,7 +102,7 @@ class GroupResult:
 
         with scratch_folder() as folder:
             draw_map(self._map, folder / "map.png", self.name)
-            figure = picture(folder / "map.png", self.method)
+            figure = picture(folder / "map.png", self.method, linked=False)
         found = self.clusters.loc[self.clusters["significant"].astype(bool)]
         shown = found.drop(columns=["significant", "extent"])
         return notebook_html(self.name, self.summary, self.notes, figure, shown)
@@ -266,7 +266,7 @@ def _write(results: Mapping[str | None, GroupMap], folder: Path, name: str) -> N
         write_bare_group_map(result, folder, name, model)
         draw_map(result, figure, title)
         parts = [
-            map_body(title, result, figure),
+            map_body(title, result, figure, bare_files(folder, model)),
             folded("Subjects and design", table(result.design)),
         ]
         parts += [] if model else [viewer_assets()]

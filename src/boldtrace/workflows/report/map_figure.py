@@ -1,5 +1,6 @@
 """Slices of a statistical map, with what falls short of significance faded and not hidden."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -21,12 +22,15 @@ _BRAIN = np.array([[-76, -110, -64], [76, 76, 84]], float)
 _FAINT_BELOW = 4.0  # |z|
 
 
-def draw_map(result: GroupMap, file: Path, title: str) -> None:
-    """The sagittal and coronal slices that show most, and axial ones through the peaks."""
-    bounds = map_bounds(result)
-    cuts = [(axis, _fullest_slice(result, axis)) for axis in (0, 1)]
-    cuts += [(2, level) for level in _axial_levels(result, bounds)]
-    limit = colour_limit(result)
+def draw_map(result: GroupMap, file: Path, title: str, compared: Sequence[GroupMap] = ()) -> None:
+    """The sagittal and coronal slices that show most, and axial ones through the peaks.
+
+    Maps that are `compared`, this one among them, all get the same slices and scale.
+    """
+    bounds, compared = map_bounds(result), compared or [result]
+    cuts = [(axis, _fullest_slice(compared, axis)) for axis in (0, 1)]
+    cuts += [(2, level) for level in _axial_levels(compared, bounds)]
+    limit = colour_limit(compared)
     colours = ScalarMappable(
         Normalize(-limit, limit), LinearSegmentedColormap.from_list("z", MAP_COLOURS)
     )
@@ -62,12 +66,12 @@ def strongest_peak(result: GroupMap) -> Array:
     return apply_affine(result.affine, highest)
 
 
-def colour_limit(result: GroupMap) -> float:
-    return float(np.clip(np.ceil(np.nanmax(abs(result.shown_z))), 5, 12))
+def colour_limit(compared: Sequence[GroupMap]) -> float:
+    return float(np.clip(np.ceil(max(np.nanmax(abs(one.shown_z)) for one in compared)), 5, 12))
 
 
-def _fullest_slice(result: GroupMap, axis: int) -> float:
-    z = result.thresholded
+def _fullest_slice(compared: Sequence[GroupMap], axis: int) -> float:
+    result, z = compared[0], np.max([abs(one.thresholded) for one in compared], axis=0)
     if not z.any():
         return float(strongest_peak(result)[axis])
     positions = apply_affine(result.affine, np.argwhere(z))[:, axis].round(1)
@@ -75,11 +79,11 @@ def _fullest_slice(result: GroupMap, axis: int) -> float:
     return float(slices[np.bincount(index, z[z != 0] ** 2).argmax()])
 
 
-def _axial_levels(result: GroupMap, bounds: Array) -> list[float]:
+def _axial_levels(compared: Sequence[GroupMap], bounds: Array) -> list[float]:
     """Each significant cluster's main peak first, then lesser peaks, then an even spread."""
-    peaks = result.peaks
-    depth = np.asarray(peaks.groupby("cluster").cumcount())
-    wanted = np.asarray(peaks["z"], float)[np.argsort(depth, kind="stable")]
+    depth = np.concatenate([one.peaks.groupby("cluster").cumcount() for one in compared])
+    heights = np.concatenate([np.asarray(one.peaks["z"], float) for one in compared])
+    wanted = heights[np.argsort(depth, kind="stable")]
     low, high = bounds[:, 2]
     spread = low + (high - low) * np.array([0.5, 0.3, 0.7, 0.4, 0.6, 0.8, 0.2])
     levels: list[float] = []

@@ -2,6 +2,7 @@
 
 import base64
 import zlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -31,8 +32,8 @@ def viewer_assets() -> Markup:
     return render("map_viewer_assets.html", anatomy=anatomy)
 
 
-def viewer(result: GroupMap) -> Markup:
-    """A folded viewer, which unpacks its map when first opened."""
+def viewer(result: GroupMap, title: str, compared: Sequence[GroupMap] = ()) -> Markup:
+    """A folded viewer, which unpacks its map when first opened. `compared` maps share a scale."""
     step = max(0.1, float(np.ceil(np.nanmax(abs(result.shown_z)) / 12.7)) / 10)
     levels = np.nan_to_num(np.rint(result.shown_z / step) + 128)  # zero marks an untested voxel
     clusters = result.clusters.head(_LISTED_CLUSTERS)
@@ -40,12 +41,13 @@ def viewer(result: GroupMap) -> Markup:
         "z": _packed(levels, result.affine),
         "significant": _packed(result.thresholded != 0, result.affine),
         "step": step,
-        "limit": colour_limit(result),
+        "limit": colour_limit(compared or [result]),
         "space": result.space,
         "bounds": map_bounds(result).tolist(),
         "start": strongest_peak(result).tolist(),
     }
-    return render("map_viewer.html", content=content, clusters=clusters.to_dict("records"))
+    shown = {"title": title, "colours": MAP_COLOURS, "is_f": result.is_f}
+    return render("map_viewer.html", content=content, clusters=clusters.to_dict("records"), **shown)
 
 
 def _packed(volume: Array, affine: Array) -> dict[str, Any]:

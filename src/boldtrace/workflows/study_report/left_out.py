@@ -5,6 +5,7 @@ from collections import defaultdict
 import pandas as pd
 from markupsafe import Markup
 
+from ...pipeline import output_names
 from ...pipeline.bids.layout import Cause
 from ...pipeline.notes import Note
 from ...pipeline.wording import counted, listed, name_some
@@ -12,7 +13,7 @@ from ..analyses.left_out import describe_left_out, runs_table
 from ..analyses.results import Results
 from ..report import page
 
-_MOST_AT_THE_TOP = 8
+_MOST_AT_THE_TOP = 4
 _IN_METHODS: dict[Cause, str] = {
     "excluded": "excluded by the analyst",
     "absent": "not preprocessed",
@@ -53,9 +54,11 @@ def left_out_section(results: Results) -> page.Section:
     table["run"] = pd.Series(map(unbroken, short), table.index, object)
     text = (
         "These runs enter no map, region test or graph, and their trials enter no behavioural fit. "
-        f"group/{results.folder.prefix}runs.tsv lists them beside those that are included."
+        "The file lists them beside those that are included."
     )
-    shown = page.table(table.loc[:, ["run", "cause", "reason"]])
+    shown = page.table(
+        table.loc[:, ["run", "cause", "reason"]], results.folder.group_file(output_names.RUNS)
+    )
     return page.Section("Left out", page.join(page.paragraph(text), shown))
 
 

@@ -28,8 +28,10 @@ _ALONE = Note.caution(
 def write_study_report(results: Results) -> None:
     folder, reports = results.folder, parts("report", "REPORT").values()
     added: list[Contribution] = [report(results) for report in reports if results.runs]
-    cards = [card for one in added for card in one.cards]
-    sections = [Section("Answers", page.join(page.cautions(_cautions(results, added)), *cards))]
+    answers = [answer for one in added for answer in one.answers]
+    answers.sort(key=lambda answer: answer.anchor == page.anchor_of("Data quality"))
+    first = page.cautions(_cautions(results, added)), page.answers(answers)
+    sections = [Section("Answers", page.join(*first))]
     sections += [section for one in added for section in one.findings]
     sections += [section for one in reversed(added) for section in one.support]
     if results.runs:
@@ -37,7 +39,9 @@ def write_study_report(results: Results) -> None:
         sections.append(_methods(results, added))
     count, runs = len(results.runs), len(results.all_runs)
     size = f"{counted(count, 'participant')}, {counted(runs, 'run')}"
-    lead = f"Task {folder.task}: {size}, in {folder.space}."
+    group = results.analysis.group
+    level = f"{'FDR' if group.inference == 'fdr' else 'corrected'} p ≤ {group.alpha:g}"
+    lead = f"Task {folder.task}: {size}. Findings have {level}."
     write_table(folder.group_file(output_names.PARTICIPANTS), _participants(results))
     write_table(folder.group_file(output_names.RUNS), runs_table(results.runs, results.left_out))
     page.write_page(folder.report, results.name, sections, lead)
@@ -65,19 +69,22 @@ def _methods(results: Results, added: list[Contribution]) -> Section:
         "\n\n".join([whole.text, "References", *references]) + "\n",
     )
     write_text(results.folder.group_file(output_names.BIBLIOGRAPHY), bibtex)
-    note = (
-        "Written from the settings that were used, for you to check and adapt. Add how the scans "
-        "were acquired. The text and its "
-        f"BibTeX are in group/{results.folder.prefix}methods.txt and .bib."
-    )
+    note = "Written from the settings that were used, for you to check and adapt."
     return Section(
         "Methods",
         page.join(
             page.aside(note),
-            *(page.paragraph(paragraph.text) for paragraph in paragraphs),
-            page.heading("References"),
-            *map(page.aside, references),
-            page.folded("BibTeX", page.verbatim(bibtex)),
+            page.copyable(
+                "Copy the methods",
+                page.join(
+                    *(page.paragraph(paragraph.text) for paragraph in paragraphs),
+                    page.heading("References"),
+                    *map(page.aside, references),
+                ),
+            ),
+            page.source(results.folder.group_file(output_names.METHODS)),
+            page.folded("BibTeX", page.copyable("Copy the BibTeX", page.verbatim(bibtex))),
+            page.source(results.folder.group_file(output_names.BIBLIOGRAPHY)),
         ),
     )
 

@@ -1,12 +1,14 @@
 """The action that writes the study's report."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from ...pipeline import output_names
 from ...pipeline.notes import Note
 from ...pipeline.outputs import write_text
 from ..analyses.cohort import Cohort, Reading
+from ..analyses.group.questions import Question, groupings
 from ..analysis import Analysis
 from ..destination.earlier_results import earlier_participants
 from ..settings_file import analysis_text
@@ -22,6 +24,8 @@ def write(
     cautions: list[Note],
     steps: Sequence[str],
     own_steps: Sequence[str],
+    acquisitions: Mapping[str, Mapping[str, Any]],
+    asked: Sequence[Question],
 ) -> None:
     """`steps` are the group's. `own_steps` are participants' that no group result rests on."""
     from ..analyses.results import Results
@@ -44,6 +48,8 @@ def write(
         finished=finished | (context.finished & set(own_steps)),
         trials=Reading(analysis.events, analysis.conditions).trials,
         cautions=cautions,
+        acquisitions=acquisitions,
+        groups=groupings(asked),
     )
     write_study_report(results)
     write_text(folder.group_file(output_names.SETTINGS), analysis_text(analysis))

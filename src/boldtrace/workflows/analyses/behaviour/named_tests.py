@@ -7,7 +7,7 @@ from ....pipeline.wording import listed
 from ...analysis import Analysis
 from ..first_level.task_models import regressor_contrasts
 from ..group_plan import GroupPlan
-from ..named_tests import NamedTest
+from ..named_tests import NamedTest, contrast_sides, slope_sides
 from ..step_names import FIT_STEP
 
 if TYPE_CHECKING:
@@ -16,14 +16,24 @@ if TYPE_CHECKING:
 
 def _tests(analysis: Analysis) -> list[NamedTest]:
     tests = [
-        NamedTest(name, partial(_meaning, name), _steps, (FIT_STEP,), partial(_unit, name))
+        NamedTest(
+            name,
+            partial(_meaning, name),
+            _steps,
+            (FIT_STEP,),
+            partial(_unit, name),
+            slope_sides(name),
+        )
         for name in analysis.behaviour.regressors
     ]
     for name, text in regressor_contrasts(analysis).items():
         is_f = not isinstance(text, str)
         meaning = f"F test of {listed(text)}" if is_f else f"Contrast: {text}"
         meaning += ". Each regressor is in the unit of its own map."
-        tests.append(NamedTest(name, lambda _, own=meaning: own, _steps, (FIT_STEP,), is_f=is_f))
+        sides = contrast_sides(text) if isinstance(text, str) else NamedTest.sides
+        tests.append(
+            NamedTest(name, lambda _, own=meaning: own, _steps, (FIT_STEP,), sides=sides, is_f=is_f)
+        )
     return tests
 
 

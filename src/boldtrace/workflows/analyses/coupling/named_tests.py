@@ -1,20 +1,17 @@
 """Each gPPI and seed map."""
 
+from itertools import starmap
+
 from ....rois.coupling.settings import PpiSettings, SeedMapSettings
 from ...analysis import Analysis
 from ..group_plan import GroupPlan
-from ..named_tests import NamedTest
+from ..named_tests import NamedTest, contrast_sides
 
 SLOPE, FISHER_Z = "change in slope on the seed", "Fisher z"
 
 
 def _tests(analysis: Analysis) -> list[NamedTest]:
-    ppis = [(name, _of_ppi(one), SLOPE) for name, one in analysis.ppi.items()]
-    seeds = [(name, _of_seed(one), FISHER_Z) for name, one in analysis.seed_maps.items()]
-    return [
-        NamedTest(name, lambda _, own=meaning: own, map_steps, measure=measure)
-        for name, meaning, measure in (*ppis, *seeds)
-    ]
+    return [*starmap(_ppi, analysis.ppi.items()), *starmap(_seed_map, analysis.seed_maps.items())]
 
 
 def map_steps(group: GroupPlan) -> tuple[str, ...]:
@@ -22,16 +19,20 @@ def map_steps(group: GroupPlan) -> tuple[str, ...]:
     return group.names(*(f"{name}/coupling" for name in group.cohort.runs))
 
 
-def _of_ppi(one: PpiSettings) -> str:
-    return (
+def _ppi(name: str, one: PpiSettings) -> NamedTest:
+    meaning = (
         f"gPPI with the seed {one.seed}: {one.contrast}. A positive effect means that a place "
         "follows the seed more steeply in that contrast. It does not say which drives the other."
     )
+    more, less = (f"Coupling with {one.seed}: {side}" for side in contrast_sides(one.contrast))
+    return NamedTest(name, lambda _: meaning, map_steps, sides=(more, less), measure=SLOPE)
 
 
-def _of_seed(one: SeedMapSettings) -> str:
+def _seed_map(name: str, one: SeedMapSettings) -> NamedTest:
     series = f"single-trial responses to {one.condition}" if one.condition else "cleaned series"
-    return f"Correlation with the seed {one.seed}, of the {series}, as Fisher's z."
+    meaning = f"Correlation with the seed {one.seed}, of the {series}, as Fisher's z."
+    sides = f"Positive correlation with {one.seed}", f"Negative correlation with {one.seed}"
+    return NamedTest(name, lambda _: meaning, map_steps, sides=sides, measure=FISHER_Z)
 
 
 NAMED_TESTS = _tests

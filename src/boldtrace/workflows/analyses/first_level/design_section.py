@@ -31,7 +31,7 @@ def design_section(results: Results) -> page.Section:
         folder.run_file(run, output_names.DESIGN),
     )
     caption = f"The design of {run.name}, without drifts and censoring; each row has its own scale."
-    parts = [page.picture(file, caption)]
+    parts = [page.picture(file, caption), page.source(folder.run_file(run, output_names.DESIGN))]
     if len(results.estimability):
         text = (
             "Medians over participants. Efficiency is the inverse variance of the effect under "
@@ -44,10 +44,10 @@ def design_section(results: Results) -> page.Section:
         headings = {name: name.replace("_", " ") for name in summary.columns}
         parts += [page.paragraph(text), page.table(summary.rename(columns=headings))]
     if results.catalogue.tested:
-        diagnostics = read_table(folder.group_file(output_names.REGRESSOR_DIAGNOSTICS))
+        diagnostics = read_table(source := folder.group_file(output_names.REGRESSOR_DIAGNOSTICS))
         parts += [
             page.heading("The model's regressors"),
-            page.table(diagnostics.loc[:, list(_DIAGNOSTICS)].rename(columns=_DIAGNOSTICS)),
+            page.table(diagnostics.loc[:, list(_DIAGNOSTICS)].rename(columns=_DIAGNOSTICS), source),
         ]
     if notes := [*results.catalogue.notes, *_notes(results)]:
         rest = [f"{len(notes) - _MOST_NOTES} more are in the participants' _notes.json files."]

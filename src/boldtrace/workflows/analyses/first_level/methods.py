@@ -3,17 +3,22 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import pandas as pd
+
 from ....pipeline import output_names
 from ....pipeline.bids.participant_settings import ParticipantSettings
 from ....pipeline.citations import Cited, Prose, joined, listed_prose
 from ....pipeline.glm.settings import GlmSettings
+from ....pipeline.glm.statmap import map_path, map_stem
+from ....pipeline.outputs import read_json
 from ....pipeline.tables import read_table
-from ....pipeline.wording import listed
+from ....pipeline.wording import counted, listed, name_some
 from ...analysis import Analysis
 from ..results import Results
 from .named_tests import centring, factor_effect
 from .task_models import condition_model
 
+_MOST_LISTED = 16
 _SHAPES: dict[str, Prose] = {
     "spm": Cited("SPM's double-gamma haemodynamic response (Friston et al. 1998)", "friston1998"),
     "fsl": "FSL's double-gamma haemodynamic response",
@@ -57,6 +62,7 @@ def first_level_methods(results: Results) -> Iterator[Prose]:
         f"Each run was {smoothed}scaled to percent of each voxel's mean and analysed with a "
         "general linear model (GLM)."
     )
+    yield _conditions(results)
     yield _response_shape(glm)
     for join in analysis.events.join:
         source = f"the task {join.task}" if join.task else Path(join.table).name
@@ -81,10 +87,12 @@ def first_level_methods(results: Results) -> Iterator[Prose]:
             )
         )
     yield from _nuisance(glm)
+    yield _censored(results)
     yield from _motion_rules(analysis.participants)
     yield "The model was fitted by " + _NOISE[glm.noise] + "."
     if tests := list(_tests(analysis)):
         yield f"We tested {listed(tests)}."
+    yield from _fewer_runs(results)
     if analysis.factors:
         yield "The cells of the factors were weighed equally."
     for name, trend in analysis.trends.items():
@@ -98,6 +106,49 @@ def first_level_methods(results: Results) -> Iterator[Prose]:
     if glm.hrf != "fir" and (seconds := glm.reference_duration) is not None:
         trial = f"a trial of {seconds:g} s" if seconds else "a brief event"
         yield f"Effects are the peak percent signal change of {trial}."
+
+
+def _conditions(results: Results) -> str:
+    """The trials of each kind, and of each defined condition that a test names."""
+    unused = set(results.analysis.conditions) - condition_model(results.analysis).used_names
+    counts = pd.DataFrame(
+        pd.concat([results.trials(run).conditions.sum() for run in runs], axis=1).sum(axis=1)
+        for runs in results.runs.values()
+    )
+    described = []
+    for name, own in counts.drop(columns=list(unused), errors="ignore").fillna(0).items():
+        spread = f", range {own.min():.0f} to {own.max():.0f}" * bool(own.min() < own.max())
+        described.append(f"{name} ({own.mean():.3g}{spread})")
+    if not described:
+        return ""
+    some = (
+        name_some(described, _MOST_LISTED) if len(described) > _MOST_LISTED else listed(described)
+    )
+    return f"The conditions, with their mean number of trials for a participant, were {some}."
+
+
+def _censored(results: Results) -> str:
+    runs = [results.run_measures[run.participant_id][run.name] for run in results.all_runs]
+    shares = [one["censored_fraction"] for one in runs]
+    if not any(shares):
+        return "No volume met these criteria."
+    most = f", and at most {max(shares):.1%} of any run" * (len(shares) > 1)
+    return f"This removed {sum(shares) / len(shares):.1%} of the volumes{most}."
+
+
+def _fewer_runs(results: Results) -> Iterator[str]:
+    """For each test that some runs or participants have no part in."""
+    for name in condition_model(results.analysis).test_names:
+        places = map(results.folder.subject_maps, results.runs)
+        files = [
+            map_path(folder, map_stem(prefix, name), "z", ".json") for folder, prefix in places
+        ]
+        runs = [read_json(file)["Runs"] for file in files if file.exists()]
+        if sum(runs) < len(results.all_runs):
+            yield (
+                f"The test {name} rests on {counted(sum(runs), 'run')} of "
+                f"{counted(len(runs), 'participant')}, as the other runs lack its trials."
+            )
 
 
 def _response_shape(glm: GlmSettings) -> Prose:

@@ -3,12 +3,10 @@
 from ..results import Contribution, Results
 from .design_section import design_section
 from .methods import first_level_methods
-from .run_measures import signal_cautions
 
 
 def _report(results: Results) -> Contribution:
     return Contribution(
-        cautions=signal_cautions(results.run_measures),
         support=[design_section(results)],
         methods=list(first_level_methods(results)),
     )

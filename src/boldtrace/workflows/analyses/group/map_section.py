@@ -1,6 +1,7 @@
 """A statistical map on a page: a sentence, a figure, its clusters, and a viewer."""
 
 import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from markupsafe import Markup
 
 from ....pipeline.arrays import Array
+from ....pipeline.inference.files import map_files
 from ....pipeline.inference.findings.agreement import (
     ADJUSTED_ONLY,
     BOTH,
@@ -23,11 +25,11 @@ from ....pipeline.wording import counted, name_some
 from ...destination.output_folder import OutputFolder
 from ...report.map_figure import draw_map
 from ...report.map_viewer import viewer, viewer_assets
-from ...report.page import cautions, folded, join, paragraph, picture, table
+from ...report.page import aside, cautions, file_link, folded, join, paragraph, picture, table
 
 __all__ = ["draw_map", "map_body", "map_summary", "viewer_assets"]
 
-_NAMED_IN_SUMMARY = 12
+_NAMED_IN_SUMMARY, _NAMED_IN_ANSWER = 12, 3
 _MOST_ROWS = 100
 _WEAK_ROWS = 10
 _WORTH_NAMING = 0.2  # of the coverage of the best covered structure, or of the other side
@@ -38,10 +40,12 @@ _HEADINGS = {
     "size_mm3": "size (mm³)",
     "p_fwe": "p (FWE)",
     "p_fdr": "p (FDR)",
-    "region": "peak in",
+    "region": "mostly in",
+    "peak_region": "peak in",
     "hangs_on": "lost without any one of",
     COLUMN: "with and without response time",
 }
+_LINKED = {"z": "z", "z_thresholded": "significant z", "effect": "effect", "F": "F"}
 _ADJUSTED = (
     "This map is adjusted for response time. It shows where activity differs in intensity; a "
     "region that merely works for longer on slower trials drops out."
@@ -50,7 +54,7 @@ _UNADJUSTED = (
     "This map is not adjusted. It shows differences of intensity and of duration alike, so any "
     "region that works until the response appears when one kind of trial is slower."
 )
-_DISAGREEMENTS = {
+DISAGREEMENTS = {
     REVERSED: (
         "reversed_by_adjustment",
         "Reversed by the adjustment for response time, and so no finding either way: {}.",
@@ -71,24 +75,54 @@ def map_summary(title: str, result: GroupMap, unadjusted: GroupMap | None = None
     count = len(result.participant_ids)
     scope = f"{result.participant_ids[0]} alone" if count == 1 else f"{count} subjects"
     level = f"{scope}, {result.correction.upper()} p ≤ {result.alpha:g}"
-    found, parts = _significant(result.clusters), []
-    signs = np.sign(result.thresholded)
-    if unadjusted is not None:
-        found = found.loc[found[COLUMN] == BOTH]
-        signs = signs * (signs == np.sign(unadjusted.thresholded))
-        level += ", both with and without the adjustment for response time"
+    (found, signs), parts = _plain(result, unadjusted), []
+    level += ", both with and without the adjustment for response time" * (unadjusted is not None)
     for word, sign in [("significant", 1)] if result.is_f else [("positive", 1), ("negative", -1)]:
         if len(peaks := [sign * z for z in found["peak_z"] if sign * z > 0]):
             count = f"{len(peaks)} {word} cluster{'s' * (len(peaks) > 1)}"
-            parts.append(f"{count} (|z| up to {max(peaks):.1f}){_places(result, signs == sign)}")
+            places = _places(result, signs == sign, _NAMED_IN_SUMMARY)
+            parts.append(f"{count} (|z| up to {max(peaks):.1f}){places}")
     return f"{title} ({level}): {'; '.join(parts) or 'no significant cluster'}."
 
 
-def map_body(title: str, result: GroupMap, figure_file: Path) -> Markup:
-    """All about one map. `figure_file` is from `draw_map`.
+def map_answer(result: GroupMap, unadjusted: GroupMap | None, sides: tuple[str, str]) -> str:
+    """The same in a few words, where `sides` say what a positive and a negative effect mean."""
+    (found, signs), sentences = _plain(result, unadjusted), []
+    for side, sign in [("An effect", 1)] if result.is_f else zip(sides, (1, -1), strict=True):
+        if count := int((sign * found["peak_z"] > 0).sum()):
+            places = _places(result, signs == sign, _NAMED_IN_ANSWER)
+            sentences.append(f"{side}{places} ({counted(count, 'cluster')}).")
+    both = " both with and without the adjustment for response time"
+    both *= unadjusted is not None and bool(
+        result.thresholded.any() or unadjusted.thresholded.any()
+    )
+    return " ".join(sentences) or f"No cluster is significant{both}."
 
-    The page needs `viewer_assets()` once, anywhere.
+
+def _plain(result: GroupMap, unadjusted: GroupMap | None) -> tuple[pd.DataFrame, Array]:
+    """The clusters that hold in both maps, and each voxel's sign where it does."""
+    found, signs = _significant(result.clusters), np.sign(result.thresholded)
+    if unadjusted is None:
+        return found, signs
+    return found.loc[found[COLUMN] == BOTH], signs * (signs == np.sign(unadjusted.thresholded))
+
+
+def map_body(
+    title: str,
+    result: GroupMap,
+    figure_file: Path,
+    files: Mapping[str, Path],
+    unit: str = "",
+    compared: Sequence[GroupMap] = (),
+) -> Markup:
+    """All about one map. `figure_file` is from `draw_map`, and `files` are the map's own.
+
+    `unit` is that of the effect. The page needs `viewer_assets()` once, anywhere.
     """
+
+    def _table(rows: pd.DataFrame, key: str) -> Markup:
+        return _cluster_table(rows, files[key], unit)
+
     caption = (
         f"{result.method} Significant voxels are opaque and outlined; the rest fade with |z|. "
         "The left of the brain is on the left."
@@ -98,23 +132,35 @@ def map_body(title: str, result: GroupMap, figure_file: Path) -> Markup:
     parts = [paragraph(map_summary(title, result)), cautions(result.notes)]
     parts.append(picture(figure_file, caption))
     if len(found):
-        parts.append(_table(found))
+        parts.append(_table(found, "clusters"))
     if len(result.small_volumes):
-        parts += [paragraph("Corrected within small volumes:"), _table(result.small_volumes)]
+        parts += [
+            paragraph("Corrected within small volumes:"),
+            _table(result.small_volumes, "small_volumes"),
+        ]
     if len(result.peaks) > len(found):
-        parts.append(folded("Peaks within the clusters", _table(result.peaks)))
+        parts.append(
+            folded(
+                "Peaks within the clusters",
+                _table(result.peaks.rename(columns={"region": "peak_region"}), "peaks"),
+            )
+        )
     if len(found) and result.space:
         covered = found.reindex(columns=["cluster", "extent"]).head(_MOST_ROWS)
         parts.append(folded("The structures that each cluster covers", table(covered)))
     if len(weak):
-        parts.append(folded("The strongest clusters that are not significant", _table(weak)))
-    return join(*parts, viewer(result))
+        parts.append(
+            folded("The strongest clusters that are not significant", _table(weak, "weak_clusters"))
+        )
+    links = [file_link(files[key], name) for key, name in _LINKED.items() if files[key].exists()]
+    parts += [aside(Markup("NIfTI files: ") + Markup(", ").join(links))]
+    return Markup('<div class="map">{}</div>').format(join(*parts, viewer(result, title, compared)))
 
 
 def disagreements(name: str, adjusted: GroupMap, unadjusted: GroupMap) -> list[Note]:
     """A note for each kind of cluster that is no plain finding."""
     notes = []
-    for mark, (code, text) in _DISAGREEMENTS.items():
+    for mark, (code, text) in DISAGREEMENTS.items():
         clusters = (unadjusted if mark == UNADJUSTED_ONLY else adjusted).clusters
         if len(own := clusters.loc[clusters[COLUMN] == mark]):
             places = name_some(list(own["region"].dropna().unique()))
@@ -128,19 +174,23 @@ def both_maps(
     name: str,
     result: GroupMap,
     unadjusted: GroupMap | None,
+    unit: str,
     model: str | None = None,
 ) -> Markup:
     """All about a study's map, and about the same without the adjustment for response time."""
-    figure = folder.map_figure(name, None, model)
+
+    def body(title: str, one: GroupMap, desc: str | None = None) -> Markup:
+        files = map_files(folder.group, f"task-{folder.task}", folder.space, name, desc, model)
+        compared = [result, unadjusted] if unadjusted else []
+        return map_body(title, one, folder.map_figure(name, desc, model), files, unit, compared)
+
     if unadjusted is None:
-        return map_body(name, result, figure)
-    other = map_body(
-        f"{name}, unadjusted", unadjusted, folder.map_figure(name, "unadjusted", model)
-    )
+        return body(name, result)
+    other = body(f"{name}, unadjusted", unadjusted, "unadjusted")
     summary = "The same without the adjustment for response time"
     return join(
         paragraph(_ADJUSTED),
-        map_body(f"{name}, adjusted", result, figure),
+        body(f"{name}, adjusted", result),
         folded(summary, join(paragraph(_UNADJUSTED), other)),
     )
 
@@ -149,7 +199,7 @@ def _significant(clusters: pd.DataFrame) -> pd.DataFrame:
     return clusters.loc[clusters["significant"].astype(bool)]
 
 
-def _places(result: GroupMap, voxels: Array) -> str:
+def _places(result: GroupMap, voxels: Array, count: int) -> str:
     """The grey structures that these voxels cover, most fully covered first."""
     if not result.space:
         return ""
@@ -169,16 +219,16 @@ def _places(result: GroupMap, voxels: Array) -> str:
             least = _WORTH_NAMING * most[structure]
             main = [side for side, share in shares[structure].items() if share >= least]
             names.append(main[0] * (len(main) == 1) + structure)
-    rest = f" and {len(names) - _NAMED_IN_SUMMARY} more" * (len(names) > _NAMED_IN_SUMMARY)
-    return f" in {', '.join(names[:_NAMED_IN_SUMMARY])}{rest}" if names else ""
+    return f" in {name_some(names, count)}" if names else ""
 
 
-def _table(rows: pd.DataFrame) -> Markup:
+def _cluster_table(rows: pd.DataFrame, file: Path, unit: str) -> Markup:
     shown = rows.head(_MOST_ROWS).drop(columns=["significant", "extent"], errors="ignore")
     shown = shown.dropna(axis=1, how="all")
     if "hangs_on" in shown:
         names = shown["hangs_on"].fillna("").str.split(", ")
         shown = shown.assign(hangs_on=names.map(name_some))
     rest = f"The file has {len(rows) - _MOST_ROWS} more rows."
-    html = table(shown.round({"peak_z": 2}).rename(columns=_HEADINGS))
+    headings = _HEADINGS | {"effect": "peak effect" + f" ({unit})" * bool(unit)}
+    html = table(shown.round({"peak_z": 2}).rename(columns=headings), file, of_places=True)
     return join(html, paragraph(rest)) if len(rows) > _MOST_ROWS else html

@@ -19,6 +19,7 @@ def group_methods(results: Results) -> Iterator[Prose]:
         return
     for method, names in by_method.items():
         yield method.sentences(f"For {listed(names)}, we used", with_skew=False)
+    yield from _group_sizes(results)
     if any(method.correction.allows_for_skew for method in by_method):
         yield SKEW
     if any(test.formula != "1" for test in settings.tests.values()):
@@ -66,3 +67,10 @@ def group_methods(results: Results) -> Iterator[Prose]:
     yield Cited(
         "Clusters were named from the Harvard-Oxford atlas (Desikan et al. 2006).", "desikan2006"
     )
+
+
+def _group_sizes(results: Results) -> Iterator[str]:
+    for column, labels in results.groups.items():
+        counts = labels.reindex(list(results.runs)).value_counts().sort_index()
+        sizes = [f"{label} (n = {count})" for label, count in counts.items()]
+        yield f"The groups of {column} were {listed(sizes)}."

@@ -6,7 +6,6 @@ import pandas as pd
 from markupsafe import Markup
 
 from ....pipeline import output_names
-from ....pipeline.glm.contrasts import contrast_label
 from ....pipeline.inference.factorial.formula_design import OUTSIDE_TEST
 from ....pipeline.inference.findings.agreement import BOTH, COLUMN
 from ....pipeline.inference.method import GroupMethod
@@ -15,24 +14,25 @@ from ....pipeline.outputs import read_json
 from ....pipeline.tables import read_table
 from ....pipeline.wording import name_some
 from ...report import page
-from ...report.page import Section
+from ...report.page import Answer, Section
 from ..left_out import LEFT_OUT_CODES
 from ..results import Results
 from ..step_names import EDGE_TESTS_STEP, TESTS_STEP
-from .map_section import both_maps, disagreements, map_summary
+from .map_section import both_maps, disagreements, map_answer
+from .result_tables import result_table
 
 _MOST_CAUTIONS = 6
-_MOST_NAMED = 8
+_MOST_NAMED = 5
 _OF_EDGES = (
     "Each edge's coefficient in the graph that all participants share, corrected over the edges "
     "(Holm). The edges were found in these data, so a test of their mean is no evidence."
 )
 
 
-def named_part(results: Results, model: str) -> tuple[Markup, Section]:
-    """A card for the first screen, and the section that it leads to."""
-    anchor, title = f"model-{contrast_label(model)}", f"Group test: {model}"
-    sentences, notes, bodies, figures, tested = [], list[Note](), [], [], ""
+def named_part(results: Results, model: str) -> tuple[Answer, Section]:
+    """An answer for the first screen, and the section that it leads to."""
+    title = f"Group test: {model}"
+    sentences, notes, bodies, tested = [], list[Note](), [], ""
     for test in results.tests:
         if (result := results.group_map(test, None, model)) is None:
             sentences.append(f"{test.name}: no map could be made.")
@@ -40,26 +40,24 @@ def named_part(results: Results, model: str) -> tuple[Markup, Section]:
         unadjusted = results.group_map(test, "unadjusted", model)
         if isinstance(result.method, GroupMethod) and not test.parts:
             tested = tested or f"The test is of {result.method.test.tested}."
-        sentences.append(map_summary(test.name, result, unadjusted))
+        sentences.append(
+            f"{test.name}: {map_answer(result, unadjusted, results.sides(test, model))}"
+        )
         own = [note for note in result.notes if note.code not in {*LEFT_OUT_CODES, OUTSIDE_TEST}]
         own += disagreements(test.name, result, unadjusted) if unadjusted else []
         notes += [note.at(test.name) if _is_of_map(note) else note for note in own]
         head = page.heading(test.name, test.step_of(model)), page.paragraph(test.meaning(results))
-        maps = both_maps(results.folder, test.name, result, unadjusted, model)
-        bodies.append(page.together(*head, maps))
-        figures.append(
-            (not result.thresholded.any(), results.folder.map_figure(test.name, None, model))
+        maps = both_maps(
+            results.folder, test.name, result, unadjusted, test.effect_unit(results), model
         )
+        bodies.append(page.together(*head, maps))
     for sentence, body in _tables(results, model):
         sentences.append(sentence)
         bodies.append(body)
-    cautions = page.cautions(list(dict.fromkeys(notes))[:_MOST_CAUTIONS])
-    brief = page.join(page.aside(tested), *map(page.paragraph, sentences), cautions)
-    figure = min(figures, key=lambda one: one[0])[1] if figures else None
-    opening = Markup('<span id="{}"></span>').format(anchor), page.paragraph(tested)
-    return page.card(title, f"#{anchor}", brief, figure), Section(
-        title, page.join(*opening, *bodies)
-    )
+    notes = list(dict.fromkeys(notes))
+    opening = page.paragraph(tested), page.cautions(notes[:_MOST_CAUTIONS])
+    section = Section(title, page.join(*opening, *bodies))
+    return Answer(title, section.anchor, " ".join([tested, *sentences]), notes), section
 
 
 def _is_of_map(note: Note) -> bool:
@@ -94,7 +92,7 @@ def _own_rows(
     rows = rows.loc[rows["model"].astype(str) == model].drop(columns="model")
     notes = load_notes(read_json(results.folder.group_file(sidecar)))
     cautions = page.cautions([note for note in notes if note.values.get("model") == model])
-    shown = page.table(rows.dropna(axis=1, how="all")) if len(rows) else page.paragraph("None.")
+    shown = result_table(results, rows, results.folder.group_file(table))
     return rows, page.join(cautions, shown)
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ....pipeline.bids.layout import Run
 from ....pipeline.bids.participants import read_participants
+from ....pipeline.formulas import parse_formula
 from ....pipeline.inference.design import scan_name
 from ....pipeline.inference.factorial.formula_design import (
     NamedModel,
@@ -17,6 +18,7 @@ from ....pipeline.inference.factorial.formula_design import (
     uses_displacement,
 )
 from ....pipeline.inference.settings import DEFAULT_MODEL, GroupSettings
+from ....pipeline.tabular.values import as_label, find_column
 from ..cohort import Cohort
 from ..first_level.run_measures import read_run_measures
 
@@ -82,6 +84,24 @@ def questions(settings: GroupSettings, table: Path) -> list[Question]:
         is_read = (needs_participants(test) or uses_displacement(test)) and table.is_file()
         asked.append(Question(name, settings.for_test(name), table if is_read else None))
     return asked
+
+
+def groupings(asked: Iterable[Question]) -> pd.DataFrame:
+    """By participant, the labels in each column of categories that a group test uses."""
+    found = {}
+    for question in asked:
+        if (table := question.participants()) is None:
+            continue
+        uses = [("", question.settings.test)]
+        if question.name:
+            test = question.settings.tests[question.name]
+            uses = [*parse_formula(test.formula)[1].values(), *(("C", one) for one in test.levels)]
+        for function, name in uses:
+            if column := find_column(table.columns, name):
+                values = table.loc[:, column].dropna()
+                if function == "C" or values.dtype.kind not in "iuf" or len(set(values)) == 2:
+                    found[column] = values.astype(object).map(as_label)
+    return pd.DataFrame(found)
 
 
 def table_files(asked: Iterable[Question]) -> tuple[Path, ...]:

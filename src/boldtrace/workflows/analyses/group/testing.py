@@ -77,4 +77,4 @@ def write_results(
         )
         title = ", ".join(filter(None, [name, model, desc]))
         if not context.is_variant:
-            draw_map(result, folder.map_figure(name, desc, model), title)
+            draw_map(result, folder.map_figure(name, desc, model), title, marked)

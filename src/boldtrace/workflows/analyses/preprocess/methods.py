@@ -18,17 +18,7 @@ _FIELDS = {
 
 def preprocessing_methods(results: Results) -> list[Prose]:
     if results.imported:
-        ours = all("DistortionCorrection" in sidecar for sidecar in results.sidecars)
-        tool = (
-            "an earlier run of boldtrace"
-            if ours
-            else Cited("fMRIPrep (Esteban et al. 2019)", "esteban2019")
-        )
-        return [
-            f"Images were preprocessed to {results.folder.space} with "
-            + tool
-            + ", whose own report describes the steps."
-        ]
+        return [_imported(results)]
     settings, sidecars = results.analysis.preprocess, results.sidecars
     corrected = sum(bool(sidecar["SliceTimingCorrected"]) for sidecar in sidecars)
     distortion = Counter(filter(None, (sidecar["DistortionCorrection"] for sidecar in sidecars)))
@@ -71,3 +61,14 @@ def preprocessing_methods(results: Results) -> list[Prose]:
         if (trusted := sum(settings.trusts_header(run.name) for run in results.all_runs))
         else "",
     ]
+
+
+def _imported(results: Results) -> Prose:
+    program = str(results.acquisitions[results.all_runs[0].name]["program"])
+    tool: Prose = program or "another program"
+    if program.lower().startswith("fmriprep"):
+        tool = Cited(f"fMRIPrep{program[8:]} (Esteban et al. 2019)", "esteban2019")
+    elif all("DistortionCorrection" in sidecar for sidecar in results.sidecars):
+        tool = f"an earlier run of {program or 'boldtrace'}"
+    start = f"Images were preprocessed to {results.folder.space} with "
+    return start + tool + ", whose own report describes the steps."

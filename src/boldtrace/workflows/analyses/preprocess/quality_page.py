@@ -139,7 +139,11 @@ def _write(
     out: Path, participant_id: str, suffix: str, sections: Sequence[page.Section], lead: str
 ) -> Path:
     file = out / f"{participant_id}{suffix}.html"
-    page.write_page(file, f"Quality of {participant_id}", sections, lead)
+    links = [
+        page.link(f"report{suffix}.html#{page.anchor_of('Data quality')}", "← The study's report"),
+        page.link(f"report{suffix}.html#after-{file.name}", "Next participant →"),
+    ]
+    page.write_page(file, f"Quality of {participant_id}", sections, lead, links)
     return file
 
 

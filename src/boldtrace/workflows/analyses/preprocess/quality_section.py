@@ -1,5 +1,6 @@
 """The quality of every run, the worst first."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -7,9 +8,11 @@ import pandas as pd
 
 from ....pipeline import output_names
 from ....pipeline.bids.layout import Run
+from ....pipeline.notes import Note
 from ....pipeline.outputs import read_json
 from ....pipeline.preprocess.bold.names import RunFiles
 from ....pipeline.tables import write_table
+from ....pipeline.wording import counted
 from ...report import page
 from ...report.figures import drawing
 from ..results import Results
@@ -26,6 +29,7 @@ _MEASURES = {
     "template_correlation": ("match to the template", -0.05),
     "coverage": ("share of the brain covered", -0.05),
 }
+_TITLE = "Data quality"
 _PANELS_IN_A_ROW = 4
 # Beyond these, a run is named at the top of the report.
 _DOUBTFUL = {
@@ -49,11 +53,25 @@ def _is_doubtful(row: dict[str, Any]) -> bool:
     )
 
 
-def quality_section(results: Results) -> page.Section:
+def quality_answer(results: Results, doubts: Sequence[Note]) -> page.Answer:
+    """How much the heads moved, and how much was censored."""
+    table = pd.DataFrame([_measures(results, run) for run in results.all_runs])
+    table = table.reindex(columns=list(_MEASURES)).astype(float)
+    sentences = [f"{counted(len(table), 'run')} {'is' if len(table) == 1 else 'are'} included."]
+    if len(moved := table["mean_fd"].dropna()):
+        worst = f" in the median run and {moved.max():.2f} mm in the worst" * (len(moved) > 1)
+        sentences.append(f"Mean framewise displacement is {moved.median():.2f} mm{worst}.")
+    sentences.append(f"{table['censored_fraction'].mean():.1%} of the volumes are censored.")
+    if not doubts:
+        sentences.append("No check of the images raised a doubt.")
+    return page.Answer(_TITLE, page.anchor_of(_TITLE), " ".join(sentences), doubts)
+
+
+def quality_section(results: Results, doubts: Sequence[Note]) -> page.Section:
     folder = results.folder
     table = _worst_first(pd.DataFrame([_measures(results, run) for run in results.all_runs]))
     write_table(folder.group_file(output_names.QUALITY), table)
-    parts = [page.cautions(results.warnings)]
+    parts = [page.cautions([*doubts, *results.warnings])]
     measures = [name for name in _MEASURES if name in table]
     if len(table) > 2 and measures:
         _draw(file := folder.figures / f"{folder.prefix}quality.svg", table, measures)
@@ -79,7 +97,8 @@ def quality_section(results: Results) -> page.Section:
         pages = [f"{name}{folder.suffix}.html" for name in table["participant_id"]]
         shown["run"] = pd.Series(map(page.link, pages, shown["run"]), shown.index, object)
         text += " Each name opens that participant's page, where the registrations can be seen."
-    return page.Section("Data quality", page.join(*parts, page.paragraph(text), page.table(shown)))
+    parts += [page.paragraph(text), page.table(shown, folder.group_file(output_names.QUALITY))]
+    return page.Section(_TITLE, page.join(*parts))
 
 
 def _measures(results: Results, run: Run) -> dict[str, Any]:

@@ -7,19 +7,17 @@ import pandas as pd
 
 from ....pipeline import output_names
 from ....pipeline.errors import BoldtraceError
-from ....pipeline.formulas import parse_formula
 from ....pipeline.glm.estimates import Effects, effects_at_mean_speed, subject_effects
 from ....pipeline.glm.fit import summarise_run
 from ....pipeline.glm.model import TaskModel
 from ....pipeline.notes import Note, store_notes
 from ....pipeline.outputs import write_json
 from ....pipeline.tables import read_table, write_table
-from ....pipeline.tabular.values import as_label, find_column
 from ....pipeline.wording import name_some
 from ....rois import responses
 from ...stages.step import Context
 from ..cohort import Cohort, Reading, RunData
-from ..group.questions import Question
+from ..group.questions import Question, groupings
 
 _RESPONSE = 20  # seconds in which the response to a brief event has all but ended
 
@@ -56,7 +54,7 @@ def write(
             for part, one in shaped.items()
         }
     )
-    groups, keys = _groups(asked), ["session", "region", "cell"]
+    groups, keys = groupings(asked), ["session", "region", "cell"]
     means = responses.means_by_group(cells, keys, groups)
     write_table(folder.group_file(output_names.REGION_CELLS), cells)
     write_table(folder.group_file(output_names.REGION_MEANS), means)
@@ -66,24 +64,6 @@ def write(
     )
     notes = _lacking(cells.loc[cells["cell"].isin(responses.shaped_cells(model))], courses, faults)
     write_json(folder.group_file(output_names.REGION_MEANS_SIDECAR), store_notes(notes))
-
-
-def _groups(asked: Sequence[Question]) -> pd.DataFrame:
-    """By participant, the labels in each column of categories that a group test uses."""
-    found = {}
-    for question in asked:
-        if (table := question.participants()) is None:
-            continue
-        uses = [("", question.settings.test)]
-        if question.name:
-            test = question.settings.tests[question.name]
-            uses = [*parse_formula(test.formula)[1].values(), *(("C", one) for one in test.levels)]
-        for function, name in uses:
-            if column := find_column(table.columns, name):
-                values = table.loc[:, column].dropna()
-                if function == "C" or values.dtype.kind not in "iuf" or len(set(values)) == 2:
-                    found[column] = values.astype(object).map(as_label)
-    return pd.DataFrame(found)
 
 
 def _fit(

@@ -2,6 +2,7 @@
 
 from ..results import Contribution, Results
 from ..step_names import TESTS_STEP
+from .answer import region_answer
 from .methods import region_methods
 from .section import region_section
 
@@ -9,7 +10,11 @@ from .section import region_section
 def _report(results: Results) -> Contribution:
     if TESTS_STEP not in results.finished:
         return Contribution()
-    return Contribution(findings=[region_section(results)], methods=list(region_methods(results)))
+    return Contribution(
+        answers=[region_answer(results)],
+        findings=[region_section(results)],
+        methods=list(region_methods(results)),
+    )
 
 
 REPORT = _report

@@ -32,19 +32,24 @@ def response_parts(folder: OutputFolder) -> Markup:
         caption = (
             "Each condition against the baseline: the mean over participants, with one standard "
             "error of that mean either side. These bars do not show how sure a difference within "
-            f"participants is. group/{folder.prefix}{output_names.REGION_MEANS} has every row."
+            "participants is."
         )
-        parts.append(page.picture(file, caption))
+        parts += [
+            page.picture(file, caption),
+            page.source(folder.group_file(output_names.REGION_MEANS)),
+        ]
     if len(courses):
         everyone = courses.loc[courses["by"].isna() & courses["session"].isna()]
         _draw_courses(file := folder.figures / f"{folder.prefix}region_time_courses.svg", everyone)
         counts = " to ".join(dict.fromkeys(map(str, (min(everyone["n"]), max(everyone["n"])))))
         caption = (
             "The response after each condition's onset, with no shape assumed and no adjustment "
-            f"for response time: the mean over participants (n = {counts}) and one standard error. "
-            f"group/{folder.prefix}{output_names.REGION_TIME_COURSES} has every row."
+            f"for response time: the mean over participants (n = {counts}) and one standard error."
         )
-        parts.append(page.picture(file, caption))
+        parts += [
+            page.picture(file, caption),
+            page.source(folder.group_file(output_names.REGION_TIME_COURSES)),
+        ]
     return page.join(*parts)
 
 

@@ -15,10 +15,12 @@ from ....pipeline.tables import read_table
 from ....pipeline.wording import name_some
 from ...report import page
 from ...report.figures import COLOURS, drawing
+from ..group.result_tables import result_table
 from ..results import Results
 from ..step_names import CELLS_STEP
 from .response_section import response_parts
 
+TITLE = "Regions"
 _MOST_DRAWN = 16  # regions, and tests
 _COLUMNS = 4
 _MOST_CAUTIONS = 10
@@ -27,13 +29,13 @@ _MOST_NOTES = 200
 
 def region_section(results: Results) -> page.Section:
     folder = results.folder
-    tests = read_table(folder.group_file(output_names.REGION_TESTS))
+    tests = read_table(source := folder.group_file(output_names.REGION_TESTS))
     tests = tests.loc[tests["model"] == DEFAULT_MODEL].drop(columns="model")
     subjects = read_table(folder.group_file(output_names.REGION_EFFECTS))
     notes = load_notes(read_json(folder.group_file(output_names.REGION_TESTS_SIDECAR)))
     # A named group test has a section of its own.
     parts = [page.cautions([note for note in notes if "model" not in note.values])]
-    changed = _changes(results)
+    changed = region_changes(results)
     serious = [note for note in changed if note.level == "caution"]
     parts.append(page.cautions(serious[:_MOST_CAUTIONS]))
     if results.comparison:
@@ -42,14 +44,11 @@ def region_section(results: Results) -> page.Section:
     f_tests, tests = tests.loc[of_f], tests.loc[~of_f].drop(columns=["f", "df1", "df2"])
     if len(f_tests):
         text = "F tests, which have no single effect to draw, corrected over the regions (Holm):"
-        parts += [page.paragraph(text), page.table(f_tests.dropna(axis=1, how="all"))]
+        parts += [page.paragraph(text), result_table(results, f_tests, source)]
     if len(tests):
         file = folder.figures / f"{folder.prefix}regions.svg"
         alpha = results.analysis.group.alpha
-        units = {
-            test.name: " per ".join(filter(None, [test.measure, test.unit(results)]))
-            for test in results.tests
-        }
+        units = {test.name: test.effect_unit(results) for test in results.tests}
         _draw(file, tests.assign(significant=tests["p_holm"] <= alpha), subjects, units)
         caption = (
             "The effect in each region's own time series, with one standard error either side. "
@@ -58,22 +57,25 @@ def region_section(results: Results) -> page.Section:
         )
         if tests["adjusted"].to_numpy().any():
             caption += (
-                " A finding is plain only where both markers are filled, on one side of zero. The "
-                "table's column response_time marks those as 'both'."
+                " We report a finding only where both markers are filled, on one side of zero. "
+                "The table marks those as 'both'."
             )
         if max(len(set(tests[key])) for key in ("region", "contrast")) > _MOST_DRAWN:
             caption += f" Only the first {_MOST_DRAWN} regions and tests are drawn."
-        parts += [page.picture(file, caption), page.folded("The tests", page.table(tests))]
+        parts += [
+            page.picture(file, caption),
+            page.folded("The tests", result_table(results, tests, source)),
+        ]
     elif not len(f_tests):
         parts.append(page.paragraph("No effect was tested. Their series are in each run's folder."))
     if CELLS_STEP in results.finished:
         parts.append(response_parts(folder))
     if changed:
         parts.append(page.folded("How the regions were cut", page.bullets(changed[:_MOST_NOTES])))
-    return page.Section("Regions", page.join(*parts))
+    return page.Section(TITLE, page.join(*parts))
 
 
-def _changes(results: Results) -> list[Note]:
+def region_changes(results: Results) -> list[Note]:
     """Each note on a region once, with the runs that it holds for."""
     alike: dict[Note, list[Note]] = {}
     for note in results.region_notes:

@@ -20,7 +20,7 @@ from .standard_set import variant_changes
 from .steps import STEP
 
 _ANCHOR = "robustness"
-_MOST_DRAWN = 40
+_MOST_DRAWN, _MOST_CAUTIONS = 40, 10
 _HOLDS, _FAILS, _REVERSED, _UNTESTED = COLOURS[0], "#DDDDDD", COLOURS[1], "white"
 _MEANING = (
     "A finding is a significant cluster or region test of any group test, or an edge of "
@@ -40,10 +40,8 @@ def _report(results: Results) -> Contribution:
     ]
     table = read_table(folder.group_file(output_names.ROBUSTNESS))
     if not len(table):
-        card = page.card(
-            "Robustness", "", page.paragraph("The main analysis has no finding to follow.")
-        )
-        return Contribution(cards=[card], methods=methods)
+        answer = page.Answer("Robustness", "", "The main analysis has no finding to follow.")
+        return Contribution(answers=[answer], methods=methods)
     model = (" (" + table["model"].astype(str) + ")").where(table["model"] != DEFAULT_MODEL, "")
     table["name"] = table["test"].astype(str) + model + ": " + table["finding"].astype(str)
     left_out = table["variant"].astype(str).str.startswith(WITHOUT)
@@ -53,23 +51,24 @@ def _report(results: Results) -> Contribution:
     count, failing = len(set(table["name"])), table.loc[table["outcome"] != "holds"]
     scope = "under every variant" + " and without any one participant" * bool(left_out.any())
     sentence = f"Of {counted(count, 'finding')}, {count - failing['name'].nunique()} hold {scope}."
-    brief = page.join(page.paragraph(sentence), page.cautions(list(_cautions(failing))[:5]))
+    doubts = list(_cautions(failing))
     shown = failing.loc[
         :, ["test", "model", "finding", "variant", "n", "effect", "z", "p", "outcome"]
     ]
     body = page.join(
         page.heading("What survives other choices", _ANCHOR),
         page.paragraph(f"{sentence} {_MEANING}"),
+        page.cautions(doubts[:_MOST_CAUTIONS]),
         page.picture(
             figure,
             "Each finding under each variant. Numbers are z values, or an edge's coefficient.",
         ),
         page.bullets(described),
         *[page.folded("Where a finding does not hold", page.table(shown))] * bool(len(shown)),
-        page.aside(f"group/{folder.prefix}{output_names.ROBUSTNESS} has every row."),
+        page.source(folder.group_file(output_names.ROBUSTNESS)),
     )
     return Contribution(
-        cards=[page.card("Robustness", f"#{_ANCHOR}", brief, figure)],
+        answers=[page.Answer("Robustness", _ANCHOR, sentence, doubts)],
         findings=[page.Section("Robustness", body)],
         methods=methods,
     )

@@ -47,6 +47,7 @@
     const mm = Math.max(...high.map((value, axis) => value - low[axis])) / PIXELS;
     const canvases = [...box.querySelectorAll("canvas")];
     const [onlySignificant, threshold] = box.querySelectorAll("input");
+    const [typed, list] = [[...box.querySelectorAll(".place")], box.querySelector("select")];
     let cursor = map.start;
 
     function drawPlane(canvas, axis) {
@@ -77,10 +78,13 @@
       pen.fillText(axis ? "R" : "A", width - 14, 16);
     }
 
-    function draw() {
+    function draw(typing) {
       cursor = cursor.map((value, axis) => Math.min(Math.max(value, low[axis]), high[axis]));
       canvases.forEach(drawPlane);
       threshold.disabled = onlySignificant.checked;
+      typed.forEach((input, axis) => input === typing || (input.value = Math.round(cursor[axis])));
+      const isHere = ({ value }) => value && value.split(" ").every((one, axis) => one == cursor[axis]);
+      if (list) list.selectedIndex = Math.max([...list.options].findIndex(isHere), 0);
       const level = levelAt(cursor);
       box.querySelector("output").textContent = [
         `(${cursor.map(Math.round).join(", ")}) mm`,
@@ -108,16 +112,32 @@
     });
     box.oninput = ({ target }) => {
       if (target.tagName === "SELECT") cursor = target.value.split(" ").map(Number);
-      draw();
+      if (typed.includes(target) && target.value) cursor[typed.indexOf(target)] = Number(target.value);
+      draw(target);
     };
     draw();
+    return (place) => {
+      cursor = place;
+      draw();
+    };
   }
 
-  const started = new WeakSet();
+  // Each viewer's function for moving its cursor, once it has started.
+  const started = new WeakMap();
+  const mover = (box) => started.get(box) ?? started.set(box, start(box)).get(box);
   document.addEventListener("toggle", ({ target }) => {
-    if (target.matches("details.viewer[open]") && !started.has(target)) {
-      started.add(target);
-      start(target);
-    }
+    if (target.matches("details.viewer[open]")) mover(target);
   }, true);
+
+  async function follow(row) {
+    const box = row?.closest(".map").querySelector(".viewer");
+    if (!box) return;
+    box.open = true;
+    (await mover(box))(JSON.parse(row.dataset.place));
+    box.scrollIntoView({ block: "nearest" });
+  }
+  document.addEventListener("click", ({ target }) => follow(target.closest("tr[data-place]")));
+  document.addEventListener("keydown", ({ target, key }) => {
+    if (key === "Enter") follow(target.closest("tr[data-place]"));
+  });
 })();
