@@ -84,7 +84,5 @@ def test_the_report_says_what_was_done_and_not_what_was_asked(tmp_path, open_pag
     for unsaid in ("limited to voxels", "Mumford et al. 2024", "guesses", "Winkler"):
         assert unsaid not in text
     page = open_page(summary.report)
-    cards = page.locator(".card")
-    assert cards.count() == cards.locator("img").count() == 5
-    assert re.search("left.* minus .*right", cards.first.inner_text())
-    assert page.locator(".caution", has_text="all of it was used").count() == 1
+    assert re.search("left.* minus .*right", page.locator(".answer").first.inner_text())
+    assert page.locator("p.caution", has_text="all of it was used").count() == 1

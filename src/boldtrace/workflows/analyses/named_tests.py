@@ -26,6 +26,7 @@ class NamedTest:
     unit: Callable[["Results"], str] = lambda _: ""  # what the effect is per, if anything
     sides: tuple[str, str] = ("Positive", "Negative")  # what each sign of the effect means
     measure: str = "% signal change"
+    beyond: Callable[["Results"], str] = lambda _: ""  # what it must add to, if it is a regressor
     is_f: bool = False
     # The conditions' GLM also gives it without the adjustment for response time.
     is_of_conditions: bool = False

@@ -23,6 +23,7 @@ def _tests(analysis: Analysis) -> list[NamedTest]:
             (FIT_STEP,),
             partial(_unit, name),
             slope_sides(name),
+            beyond=partial(_beside, name),
         )
         for name in analysis.behaviour.regressors
     ]
@@ -47,12 +48,16 @@ def _meaning(name: str, results: "Results") -> str:
     catalogue = results.catalogue
     backer = catalogue.backed_by.get(name)
     unit = f"SD ({catalogue.scales[name]:.3g})" if name in catalogue.scales else "second"
-    others = [other for other in catalogue.tested if other != name] * bool(catalogue.at_outcome)
-    beside = listed(["the conditions", *["response time"] * results.timed, *others])
     return (
-        f"Regressor: {catalogue.meanings[name].rstrip('.')}. It is tested beside {beside}, "
-        f"and effects are per {unit}."
+        f"Regressor: {catalogue.meanings[name].rstrip('.')}. It is tested beside "
+        f"{_beside(name, results)}, and effects are per {unit}."
     ) + (f" It counts only where {backer} has an effect of the same sign." if backer else "")
+
+
+def _beside(name: str, results: "Results") -> str:
+    catalogue = results.catalogue
+    others = [other for other in catalogue.tested if other != name] * bool(catalogue.at_outcome)
+    return listed(["the conditions", *["response time"] * results.timed, *others])
 
 
 def _unit(name: str, results: "Results") -> str:

@@ -10,12 +10,15 @@ import pandas as pd
 
 from ....pipeline.notes import Note
 from ....pipeline.outputs import write_text
-from ....pipeline.wording import counted
+from ....pipeline.wording import counted, name_some
 from ....rois.connectivity.graph import Graph, known_values
 from ...report import page
 from ...report.references import reference_list
 from .graph_drawing import edge_name, glass_brain, glass_brain_key, ring, ring_order, to_svg
 from .methods import graph_methods
+
+# A finding that a repeat would miss one time in five, the usual bar for power.
+_STABLE = 0.8
 
 
 def graph_summary(graph: Graph, most_named: int = 8) -> tuple[str, list[Note]]:
@@ -28,19 +31,8 @@ def graph_summary(graph: Graph, most_named: int = 8) -> tuple[str, list[Note]]:
     if edges:
         sentence += f", {arrows or 'none'} with a direction"
     if 0 < len(edges) <= most_named:
-        named = ", ".join(map(edge_name, edges))
-        for typed, sign in ((" <-> ", " ↔ "), (" -> ", " → "), (" -- ", " — ")):
-            named = named.replace(typed, sign)
-        sentence += f": {named}"
-    cautions = list(graph.cautions)
-    if shaky := sum(edge.get("stability", 1) < 0.5 for edge in edges):
-        cautions.append(
-            Note.caution(
-                "unstable_edges",
-                f"Found in under half of the resamples: {counted(shaky, 'edge')}.",
-                count=shaky,
-            )
-        )
+        sentence += ": " + ", ".join(map(_named, edges))
+    cautions = [*graph.cautions, *_unstable(edges)]
     if mixed := sum(edge.get("p_coefficient", 0) > 0.05 for edge in edges):
         cautions.append(
             Note.caution(
@@ -61,6 +53,25 @@ def graph_summary(graph: Graph, most_named: int = 8) -> tuple[str, list[Note]]:
     return f"{sentence}.", cautions
 
 
+def _named(edge: dict[str, Any]) -> str:
+    return edge_name(edge).replace(" <-> ", " ↔ ").replace(" -> ", " → ").replace(" -- ", " — ")
+
+
+def _unstable(edges: Sequence[dict[str, Any]]) -> list[Note]:
+    """Names each edge, or its arrow if it has one, that resamples often lose."""
+    shares = {
+        _named(edge): edge.get("stability_arrow" if edge["directed"] else "stability", 1)
+        for edge in edges
+    }
+    shaky = [
+        f"{name} ({shares[name]:.0%})"
+        for name in sorted(shares, key=shares.__getitem__)
+        if shares[name] < _STABLE
+    ]
+    text = f"Found in fewer than {_STABLE:.0%} of resamples: {name_some(shaky)}."
+    return [Note.caution("unstable_edges", text, count=len(shaky))] if shaky else []
+
+
 def edge_table(graph: Graph) -> pd.DataFrame:
     """The columns of `edges.tsv` that a reader wants first."""
     edges = graph.edges
@@ -71,6 +82,7 @@ def edge_table(graph: Graph) -> pd.DataFrame:
         "p_direction": _two_digits(edges["p_direction"]),
         **{name: edges[name].round(2) for name in ("p_both", "p_no_edge") if name in edges},
         "stability": edges["stability"].round(2),
+        "stability_arrow": edges["stability_arrow"].round(2),
     }
     if "difference" in edges:
         columns[f"minus {graph.settings.versus}"] = edges["difference"].round(2)
@@ -78,8 +90,13 @@ def edge_table(graph: Graph) -> pd.DataFrame:
     return pd.DataFrame(columns | {"direction": edges["reason"]})
 
 
-def graph_section(graphs: Sequence[Graph], figures: Path, prefix: str = "") -> page.Section:
-    """The first graph is the result, and the rest stand beside it. Saves `graph.svg`."""
+def graph_section(
+    graphs: Sequence[Graph], folder: Path, figures: Path, prefix: str = ""
+) -> page.Section:
+    """The first graph is the result, and the rest stand beside it. Saves `graph.svg`.
+
+    `folder` holds the graphs' tables.
+    """
     graph, order = graphs[0], ring_order(graphs[0])
     write_text(figures / f"{prefix}graph.svg", to_svg(graph))
     sentence, cautions = graph_summary(graph)
@@ -92,8 +109,9 @@ def graph_section(graphs: Sequence[Graph], figures: Path, prefix: str = "") -> p
         brain_key=glass_brain_key(graph),
     )
     parts = [page.paragraph(sentence), page.cautions(cautions), viewer]
+    parts.append(page.source(figures / f"{prefix}graph.svg"))
     if len(graph.edges):
-        parts += [page.table(edge_table(graph))]
+        parts += [page.table(edge_table(graph), folder / f"{prefix}edges.tsv")]
     parts.append(
         page.paragraph(
             "p_direction is the probability that the listed arrow is false, p_both that the edge "
@@ -120,7 +138,7 @@ def write_graph_report(graphs: Sequence[Graph], folder: Path) -> Path:
     references = map(page.aside, reference_list(paragraph.keys))
     methods = page.Section("Methods", page.join(page.paragraph(paragraph.text), *references))
     page.write_page(
-        folder / "report.html", "Directed graph", [graph_section(graphs, folder), methods]
+        folder / "report.html", "Directed graph", [graph_section(graphs, folder, folder), methods]
     )
     return folder / "report.html"
 

@@ -1,7 +1,6 @@
 """What the report says of the graph."""
 
-from markupsafe import Markup
-
+from ....pipeline.notes import Note
 from ....pipeline.wording import listed
 from ....rois.connectivity.graph import Graph
 from ....rois.connectivity.storage import read_graphs
@@ -11,7 +10,7 @@ from ..step_names import GRAPH_STEP
 from .graph_section import graph_section, graph_summary
 from .methods import graph_methods
 
-_ANCHOR = "graph"
+_NO_PROOF = Note.caution("arrow_is_no_proof", "An arrow is no proof of cause.")
 
 
 def _report(results: Results) -> Contribution:
@@ -19,24 +18,21 @@ def _report(results: Results) -> Contribution:
         return Contribution()
     folder = results.folder
     graphs = read_graphs(folder.group, folder.prefix)
-    section = graph_section(graphs, folder.figures, folder.prefix)
-    anchor = Markup('<span id="{}"></span>').format(_ANCHOR)
+    section = graph_section(graphs, folder.group, folder.figures, folder.prefix)
     opening = f"We searched for a directed graph among {listed(graphs[0].nodes)}."
     return Contribution(
-        cards=[_card(results, graphs[0])],
-        findings=[page.Section(section.title, anchor + section.body)],
+        answers=[_answer(results, graphs[0], section.anchor)],
+        findings=[section],
         methods=[opening, graph_methods(graphs[0])],
     )
 
 
-def _card(results: Results, graph: Graph) -> Markup:
-    sentence, reasons = graph_summary(graph)
-    scope = "An arrow rests on a model learned from simulations; it is no proof of cause."
-    if results.comparison:
-        scope += " The graph is of all participants and sessions together."
-    body = page.join(page.aside(scope), page.paragraph(sentence), page.cautions(reasons))
-    figure = results.folder.figures / f"{results.folder.prefix}graph.svg"
-    return page.card("Connectivity", f"#{_ANCHOR}", body, figure)
+def _answer(results: Results, graph: Graph, anchor: str) -> page.Answer:
+    text, doubts = graph_summary(graph)
+    if results.comparison or results.analysis.group.tests:
+        text += " The graph is of all participants and sessions together."
+    has_arrows = bool(graph.edges["directed"].to_numpy().any())
+    return page.Answer("Graph", anchor, text, doubts + [_NO_PROOF] * has_arrows)
 
 
 REPORT = _report

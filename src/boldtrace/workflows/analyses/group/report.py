@@ -40,6 +40,9 @@ def _part(results: Results, test: NamedTest) -> tuple[Answer, Markup]:
         # Who is left out is said once, at the top of the report.
         doubts += [note for note in result.notes if note.code not in LEFT_OUT_CODES]
     text = f"{results.comparison} {map_answer(result, unadjusted, results.sides(test))}"
+    if beyond := test.beyond(results):
+        adds = "adds to" if result.thresholded.any() else "is not shown to add to"
+        text = f"This regressor {adds} {beyond}. {text.strip()}"
     return Answer(name, anchor, text.strip(), doubts), page.together(*parts)
 
 
