@@ -17,16 +17,18 @@ from boldtrace.models.results import term_names
 SIMPLE = ("drift_sd = 0", "start_range = 0", "non_decision_range = 0", "start = 0.5")
 
 
-def coverage(name: str, count: int = 100) -> None:
+def fit_study(name: str, seed: int) -> pd.DataFrame:
+    """The group's table of one simulated study, by term, with the fit's CPU `seconds`."""
+    study = STUDIES[name]
+    trials = study.simulate(np.random.default_rng([2, seed]))
+    settings = {"pool": True, "effective_samples": 100, "seed": seed, **study.settings}
+    timing = measure(partial(fit, trials, study.model, **settings))
+    return timing.result.group.set_index(term_names(timing.result.group)).assign(seconds=timing.cpu)
+
+
+def coverage(name: str, groups: list[pd.DataFrame]) -> None:
     """A fit that gives no interval counts as one that misses."""
-    study, groups, seconds = STUDIES[name], [], 0.0
-    for seed in range(count):
-        trials = study.simulate(np.random.default_rng([2, seed]))
-        settings = {"pool": True, "effective_samples": 100, "seed": seed, **study.settings}
-        timing = measure(partial(fit, trials, study.model, **settings))
-        groups.append(timing.result.group.set_index(term_names(timing.result.group)))
-        seconds += timing.cpu
-    found, rows = pd.concat(groups), []
+    study, found, rows = STUDIES[name], pd.concat(groups), []
     for term, true in study.truth().items():
         own = found.loc[[term]]
         covers = 100 * ((own.ci_low <= true) & (true <= own.ci_high)).mean()
@@ -36,7 +38,7 @@ def coverage(name: str, count: int = 100) -> None:
             | {"bias / SD": bias, "no result": int(own["mean"].isna().sum())}
         )
     average = np.mean([row["covers %"] for row in rows])
-    title = f"{name}: {count} simulated studies, {seconds / count:.1f} CPU s each"
+    title = f"{name}: {len(groups)} simulated studies, {found.seconds.mean():.1f} CPU s each"
     print_table(f"{title}, covering in {average:.1f}%", rows)
 
 
@@ -62,4 +64,7 @@ def public() -> None:
 if __name__ == "__main__":
     for word in sys.argv[1:] or ["public", *STUDIES]:
         name, _, count = word.partition("=")
-        public() if name == "public" else coverage(name, int(count or 100))
+        if name == "public":
+            public()
+        else:
+            coverage(name, [fit_study(name, seed) for seed in range(int(count or 100))])

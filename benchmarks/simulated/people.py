@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import truncnorm
 
 from .learners import learner
 
@@ -154,6 +155,32 @@ def learning(random: Random, people: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([t.assign(participant_id=n) for n, t in enumerate(own)], ignore_index=True)
 
 
+def racers(random: Random, count: int) -> dict[str, np.ndarray]:
+    """Those with a high rate for the right answer have one for the wrong answer too."""
+    speed = random.normal(size=count)
+    return {
+        "drift": 2.6 + 0.4 * speed,
+        "error_drift": 1.0 + 0.15 * speed + random.normal(0, 0.25, count),
+        "threshold": random.lognormal(-0.25, 0.2, count),
+        "start_range": random.lognormal(-0.5, 0.2, count),
+        "non_decision": random.lognormal(-1.4, 0.15, count),
+    }
+
+
+def races(random: Random, people: pd.DataFrame) -> pd.DataFrame:
+    """Two ballistic accumulators, whose rates are normal and positive."""
+    own = _each(people, 200)
+    keys, shown = np.array(["left", "right"]), own.index.to_numpy() % 2
+    mean = np.where(shown == np.arange(2)[:, None], own.drift, own.error_drift)
+    rates = truncnorm.rvs(-mean, np.inf, mean, random_state=random)
+    times = (
+        own.threshold.to_numpy() + own.start_range.to_numpy() * random.random(mean.shape)
+    ) / rates
+    time = times.min(axis=0) + own.non_decision.to_numpy()
+    answers = _with_guesses(random, keys[times.argmin(axis=0)], time)
+    return own[["participant_id"]].assign(stimulus=keys[shown], **answers)
+
+
 TIMED = {"deadline": 3, "lapse_window": 3}
 STUDIES = {
     "uvsd": Study("uvsd", 30, raters, ratings),
@@ -166,6 +193,7 @@ STUDIES = {
         {"mu": 1.6, "mu group[T.patient]": -0.5, "sigma": 1.25},
     ),
     "rescorla-wagner": Study("rescorla-wagner", 20, learning_people, learning),
+    "lba": Study("lba", 16, racers, races, TIMED),
     "dual-system": Study("dual-system", 10, comparers, comparisons, TIMED),
     "ddm": Study(
         "ddm", 16, deciders, diffusions, TIMED | {"parameters": ("drift ~ 0 + stimulus_sign",)}

@@ -14,6 +14,7 @@ from ..pipeline.arrays import Array
 from ..pipeline.errors import InputError
 from ..pipeline.notes import Note
 from .comparison import CRITERIA, fingerprints
+from .contrasts import contrast_table
 from .engine.batch import FitProblem
 from .engine.bootstrap import resample_fits
 from .engine.coordinates import choose_coordinates
@@ -22,6 +23,7 @@ from .engine.objectives import choose_objective
 from .engine.optimiser import Optima, impossible_data, maximise
 from .engine.planning import ByLevel, FitPlan, plan_fits
 from .engine.posterior.hierarchy import FEWEST_SUBJECTS
+from .engine.posterior.notes import describe_pooling
 from .engine.posterior.pooling import pool
 from .engine.progress import Progress
 from .engine.simpler_fits import best_of, fit_simpler, widen
@@ -29,7 +31,6 @@ from .engine.starts import choose_starts
 from .engine.uncertainty import NOT_CONVERGED, Estimates, measure_information, own_estimates
 from .model import Columns
 from .notes import describe_fit
-from .pooling_notes import describe_pooling
 from .results import TABLES, Fit, Part
 from .rt.conventions import CONVERTIBLE, convert
 from .settings import BehaviourSettings, changed
@@ -135,6 +136,7 @@ def _fit_part(
         "fits": fits,
         "parameters": parameters_table(part, resamples),
         "group": group_table(part),
+        "contrasts": contrast_table(settings.contrasts, specification, estimates, posterior),
         "measures": derived_table(model.measures, part, trials, table, resamples),
         "converted": derived_table(converted, part, trials, table, resamples),
     }

@@ -44,6 +44,10 @@ def describe_fit(
         notes.append(
             Note.info("parameters_fixed", f"Fixed: {', '.join(fixed)}.", fixed=specification.fixed)
         )
+    if tied := [f"{name} = {source}" for name, source in specification.tied.items()]:
+        notes.append(
+            Note.info("parameters_tied", f"Tied: {', '.join(tied)}.", tied=specification.tied)
+        )
     if isinstance(model, ResponseTimeModel):
         notes += _lapse_notes(model, trials, found)
         if holds_counts(table) is not False:
@@ -122,6 +126,13 @@ def _lapse_notes(model: ResponseTimeModel, trials: FitProblem, found: Optima) ->
     ]
 
 
+def _no_variability(part: Part) -> Array:
+    """[participant, term]: a variability across trials that lies on its limit of 0."""
+    kinds = [name.endswith(("_sd", "_range", "sigma_c")) for name, _ in part.specification.terms]
+    estimates = part.estimates
+    return (estimates.flags == ON_LIMIT) & (abs(estimates.coefficients) < 1e-9) & kinds
+
+
 def _group_notes(part: Part) -> list[Note]:
     """On whom each of the group's means rests."""
     people, names = np.array(part.participants), np.array(part.specification.term_names)
@@ -130,7 +141,9 @@ def _group_notes(part: Part) -> list[Note]:
     left_out: dict[tuple[str, ...], list[str]] = defaultdict(list)
     sound = sound_estimates(part.estimates)
     enough = rests_on_most(sound, part.estimates)
-    for name, own in zip(names[enough], sound.T[enough], strict=True):
+    # A variability that is merely 0 for some is no fault of the fit.
+    plain = (sound | _no_variability(part)).all(axis=0)
+    for name, own in zip(names[enough & ~plain], sound.T[enough & ~plain], strict=True):
         left_out[tuple(people[~own])].append(name)
     notes = [
         Note.caution(
@@ -143,19 +156,20 @@ def _group_notes(part: Part) -> list[Note]:
         for who, terms in left_out.items()
         if who
     ]
-    if not enough.all():
+    if (lacking := ~enough & ~plain).any():
         notes.append(
             Note.caution(
                 "no_group_mean",
-                f"There is no group mean or p for {name_some(list(names[~enough]), _NAMED)}: half "
+                f"There is no group mean or p for {name_some(list(names[lacking]), _NAMED)}: half "
                 "or more of the estimates are flagged.",
-                terms=names[~enough],
+                terms=names[lacking],
             )
         )
-    if notes:
+    if not sound.all():
         notes.append(
             Note.info(
                 "flagged_advice",
+                "A group's mean leaves out estimates that are flagged or on a limit. "
                 "Those who are left out are seldom typical, and where some lie at 0 there is no "
                 "test against 0. The column mean_with_limits counts estimates on a limit too, and "
                 "--pool (in Python, pool=True) uses everyone.",
@@ -165,10 +179,16 @@ def _group_notes(part: Part) -> list[Note]:
 
 
 def _flag_notes(part: Part) -> list[Note]:
-    flags, names = part.estimates.flags, part.specification.term_names
+    flags, names, zero = part.estimates.flags, part.specification.term_names, _no_variability(part)
     notes: list[Note] = []
+    if zeros := {name: int(n) for name, n in zip(names, zero.sum(axis=0), strict=True) if n}:
+        each = [
+            f"{name} ({n} of {len(flags)})" if len(flags) > 1 else name for name, n in zeros.items()
+        ]
+        text = f"The best fit has no variability in {name_some(each, _NAMED)}, which is common."
+        notes.append(Note.info("variability_zero", text, counts=zeros))
     for flag, words in _FLAG_WORDS.items():
-        counts = (flags == flag).sum(axis=0)
+        counts = ((flags == flag) & ~zero).sum(axis=0)
         named = [
             f"{name} ({count} of {len(flags)})" if len(flags) > 1 else name
             for name, count in zip(names, counts, strict=True)

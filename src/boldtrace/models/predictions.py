@@ -1,6 +1,6 @@
 """From a fit back to trials. Every result has the rows, the order and the index of the table."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +24,7 @@ SURPRISE = Quantity("surprise", "negative log-likelihood of the trial's response
 _MOST_SIMULATED = 50_000_000
 #: The posterior draws over which a trial-wise quantity is averaged.
 _BLOCK = 20
+_MOST_LEVELS, _FEWEST_TRIALS = 12, 20
 
 
 @dataclass(frozen=True)
@@ -45,31 +46,55 @@ def fitted_rows(
 
     Counts in wide form are first made long, and `positions` then count the long rows.
     """
+    return next(drawn_rows(fit, table, [draw], answered))
+
+
+def drawn_rows(
+    fit: Fit, table: pd.DataFrame, draws: Iterable[int | None], answered: bool = True
+) -> Iterator[list[FittedRows]]:
+    """`fitted_rows` for each of `draws`, with the table coded only once."""
     table = _shaped(fit, table)
     if strangers := sorted(set(table["participant_id"].unique()) - set(fit.participants)):
         cause = f"The fit of '{fit.label}' does not include participant '{strangers[0]}'."
         raise InputError(cause, suggest(strangers[0], fit.participants))
     levels = {tuple(level.values()): rows for level, rows in split(table, fit.by)}
-    found = []
-    for number, part in enumerate(fit.parts):
-        if (rows := levels.get(tuple(part.level.values()))) is None:
-            continue
-        specification = part.specification
-        trials = group_by_cell(specification, table.iloc[rows], answered)
-        subjects = pd.Index(part.participants).get_indexer(pd.Index(trials.participants))
-        coefficients = _coefficients(part, None if draw is None else [draw, number])
-        by_cell = np.vstack([coefficients, np.full(coefficients.shape[1], np.nan)])
-        raw = specification.combine(
-            trials.design, by_cell[subjects[trials.subjects]], trials.resting
-        )
-        cell = np.repeat(np.arange(raw.shape[1]), np.diff(trials.cell_edges))
-        if len(known := np.flatnonzero(np.isfinite(raw.sum(axis=0)[cell]))):
-            values = take(specification.values(np.nan_to_num(raw))[0], cell[known])
-            positions = rows[trials.positions[known]]
-            model, data = specification.model, take(trials.data, known)
-            values = model.recall(values, data) if answered else values
-            found.append(FittedRows(model, positions, values, data))
-    return found
+    coded = [
+        (number, part, rows, group_by_cell(part.specification, table.iloc[rows], answered))
+        for number, part in enumerate(fit.parts)
+        if (rows := levels.get(tuple(part.level.values()))) is not None
+    ]
+    for draw in draws:
+        found = []
+        for number, part, rows, trials in coded:
+            specification = part.specification
+            subjects = pd.Index(part.participants).get_indexer(pd.Index(trials.participants))
+            coefficients = drawn_coefficients(part, None if draw is None else [draw, number])
+            by_cell = np.vstack([coefficients, np.full(coefficients.shape[1], np.nan)])
+            raw = specification.combine(
+                trials.design, by_cell[subjects[trials.subjects]], trials.resting
+            )
+            cell = np.repeat(np.arange(raw.shape[1]), np.diff(trials.cell_edges))
+            if len(known := np.flatnonzero(np.isfinite(raw.sum(axis=0)[cell]))):
+                values = take(specification.values(np.nan_to_num(raw))[0], cell[known])
+                positions = rows[trials.positions[known]]
+                model, data = specification.model, take(trials.data, known)
+                values = model.recall(values, data) if answered else values
+                found.append(FittedRows(model, positions, values, data))
+        yield found
+
+
+def design_columns(fit: Fit, table: pd.DataFrame) -> list[str]:
+    """The stimulus and the formulas' few-valued columns, as far as trials fill their cells."""
+    formulas = [formula for part in fit.parts for formula in part.specification.formulas.values()]
+    used = [factor.column for formula in formulas for factor in formula.factors.values()]
+    shown = [name for name in ("stimulus", "trial_type") if name in table][:1]
+    chosen, n_conditions = list[str](), 1
+    for name in dict.fromkeys([*shown, *used]):
+        if name in table and len(table[name].unique()) <= _MOST_LEVELS:
+            count = len(table[[*chosen, name]].drop_duplicates())
+            if n_conditions < count <= len(table) / _FEWEST_TRIALS:
+                chosen, n_conditions = [*chosen, name], count
+    return chosen
 
 
 def describe_quantities(fit: Fit) -> tuple[Quantity, ...]:
@@ -85,13 +110,14 @@ def trial_quantities(fit: Fit, table: pd.DataFrame, draw: int | None = None) -> 
     estimates are replaced by that seeded draw from their uncertainty.
     """
     _refuse_wide(fit, table)
-    if draw is None and fit.sampled:
-        drawn = [
-            trial_quantities(fit, table, each).reset_index(drop=True) for each in range(_BLOCK)
-        ]
-        return pd.DataFrame(pd.concat(drawn).groupby(level=0).mean()).set_axis(table.index)
-    columns = {each.name: np.full(len(table), np.nan) for each in describe_quantities(fit)}
-    for rows in fitted_rows(fit, table, draw):
+    draws = range(_BLOCK) if draw is None and fit.sampled else [draw]
+    drawn = [_quantities(fit, parts, len(table)) for parts in drawn_rows(fit, table, draws)]
+    return pd.DataFrame(pd.concat(drawn).groupby(level=0).mean()).set_axis(table.index)
+
+
+def _quantities(fit: Fit, parts: list[FittedRows], n_rows: int) -> pd.DataFrame:
+    columns = {each.name: np.full(n_rows, np.nan) for each in describe_quantities(fit)}
+    for rows in parts:
         if not (answered := rows.data["outcome"] != MISSED).any():
             continue
         if rows.model.sequential:  # a choice that is not scored has still taught something
@@ -106,7 +132,7 @@ def trial_quantities(fit: Fit, table: pd.DataFrame, draw: int | None = None) -> 
         for name, column in columns.items():
             known = answered[given] & np.isfinite(found[name])
             column[rows.positions[given]] = np.where(known, found[name], np.nan)
-    return pd.DataFrame(columns, index=table.index)
+    return pd.DataFrame(columns)
 
 
 def parameter_values(fit: Fit, table: pd.DataFrame, draw: int | None = None) -> pd.DataFrame:
@@ -139,16 +165,19 @@ def unidentified(fit: Fit, quantity: str | Quantity) -> list[str]:
     return [f"{name} ({count} of {everyone} participants)" for name, count in counts.items()]
 
 
-def simulate_fit(fit: Fit, table: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
+def simulate_fit(
+    fit: Fit, table: pd.DataFrame, seed: int = 0, draw: int | None = None
+) -> pd.DataFrame:
     """The trials of `table`, with responses simulated from each participant's fitted parameters.
 
-    Response times are in seconds. A table of counts becomes one of single trials.
+    Response times are in seconds. A table of counts becomes one of single trials. `draw` is as for
+    `fitted_rows`.
     """
-    shaped = _single_trials(fit.parts[0].specification.model, _shaped(fit, table))
+    shaped = single_trials(fit, table)
     random = np.random.default_rng(seed)
     pieces = [
         _answered(rows, shaped.iloc[rows.positions], random)
-        for rows in fitted_rows(fit, shaped, answered=False)
+        for rows in fitted_rows(fit, shaped, draw, answered=False)
     ]
     return pd.concat(pieces).sort_index()
 
@@ -199,7 +228,8 @@ def _refuse_wide(fit: Fit, table: pd.DataFrame) -> None:
         raise InputError("A table of counts in columns has no trials.", "Give one row to a trial.")
 
 
-def _coefficients(part: Part, seed: list[int] | None) -> Array:
+def drawn_coefficients(part: Part, seed: list[int] | None) -> Array:
+    """[subject, term]: the estimates, or the draw that `seed` numbers along with the part."""
     estimates = part.estimates
     if seed is None:
         return estimates.coefficients
@@ -214,7 +244,9 @@ def _coefficients(part: Part, seed: list[int] | None) -> Array:
     return estimates.coefficients + away * (estimates.flags != NO_DATA)
 
 
-def _single_trials(model: Model, table: pd.DataFrame) -> pd.DataFrame:
+def single_trials(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
+    """The table with its roles, and a row for each trial where it held counts."""
+    model, table = fit.parts[0].specification.model, _shaped(fit, table)
     if not isinstance(model, CategoricalModel) or not holds_counts(table):
         return table
     if (counts := row_weights(table).round()).sum() > _MOST_SIMULATED:

@@ -1,7 +1,7 @@
 """A fitted model: its tables, and what is needed to predict from it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -10,12 +10,15 @@ from ..pipeline.arrays import Array
 from ..pipeline.display import notebook_html
 from ..pipeline.notes import Note
 from ..pipeline.wording import counted
+from .contrasts import contrast_table, unknown_term
 from .engine.posterior.draws import Posterior
 from .engine.specification import Specification
 from .engine.uncertainty import Estimates
 from .settings import BehaviourSettings
 
-TABLES = ("fits", "parameters", "group", "measures", "converted")
+TABLES = ("fits", "parameters", "group", "measures", "converted", "contrasts")
+#: Those that are added to a finished fit.
+LATER_TABLES = ("checks", "parameter_recovery")
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Fit:
     `fits` has a row for each participant, and `parameters` for each of their terms. `group` has
     each term's mean, spread and test over participants. `measures` follow from the parameters, and
     `converted` holds them in another tool's convention. `dropped` counts trials by reason.
+    `contrasts`, the predictive `checks` and `parameter_recovery` are empty unless they were made.
     """
 
     label: str
@@ -54,6 +58,9 @@ class Fit:
     notes: tuple[Note, ...]
     #: Everyone in the table, those without a usable trial too.
     participants: tuple[str, ...]
+    contrasts: pd.DataFrame = field(default_factory=pd.DataFrame)
+    checks: pd.DataFrame = field(default_factory=pd.DataFrame)
+    parameter_recovery: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @property
     def by(self) -> list[str]:
@@ -70,6 +77,21 @@ class Fit:
         keys = [self.parameters[name] for name in (*self.by, "participant_id")]
         by_term = self.parameters["estimate"].groupby([*keys, names], sort=False).first()
         return pd.DataFrame(by_term.unstack(sort=False))
+
+    def contrast(self, expression: str) -> pd.DataFrame:
+        """An expression of the group's means, such as "`drift stimulus[old]` / boundary".
+
+        There is a row for each level of `by`, with the columns of `contrasts`.
+        """
+        rows = []
+        for part in self.parts:
+            if fault := unknown_term(expression, part.specification):
+                raise fault
+            own = contrast_table(
+                {"": expression}, part.specification, part.estimates, part.posterior
+            )
+            rows.append(own.drop(columns="contrast").assign(**part.level))
+        return pd.concat(rows, ignore_index=True)
 
     def shown_group(self) -> pd.DataFrame:
         """`group`, without the columns that tell a reader nothing."""

@@ -14,19 +14,20 @@ from ..pipeline.outputs import FORMAT_VERSION, program_version, read_json, write
 from ..pipeline.tables import write_table
 from .comparison import compare
 from .engine.formulas import Factor, Formula
+from .engine.posterior.saved_draws import draws_files, pack, unpack, write_draws
 from .engine.specification import Specification
 from .engine.uncertainty import Estimates
 from .model_files import digest, require_allowed
 from .registry import find_model, is_users_own, load_models, source_file
-from .results import TABLES, Fit, Part
-from .saved_draws import draws_files, pack, unpack, write_draws
+from .results import LATER_TABLES, TABLES, Fit, Part
 from .settings import BehaviourSettings
 
 FIT_FILE = "fit.json"
+_TABLES = (*TABLES, *LATER_TABLES)
 #: All that `write_fits` may write.
 FILES = (
     FIT_FILE,
-    *(f"{name}.tsv" for name in (*TABLES, "dropped", "comparison", "recovery")),
+    *(f"{name}.tsv" for name in (*_TABLES, "dropped", "comparison", "recovery")),
     "draws*.nc",
 )
 
@@ -34,7 +35,7 @@ FILES = (
 def result_tables(fits: Sequence[Fit]) -> dict[str, pd.DataFrame]:
     """All models' tables by name; some may be empty."""
     tables = {
-        name: pd.concat([getattr(fit, name) for fit in fits], ignore_index=True) for name in TABLES
+        name: pd.concat([getattr(fit, name) for fit in fits], ignore_index=True) for name in _TABLES
     }
     dropped = [(fit.label, *pair) for fit in fits for pair in fit.dropped.items()]
     tables["dropped"] = pd.DataFrame(dropped, columns=["model", "reason", "n_trials"])
@@ -94,7 +95,7 @@ def _joined(prefix: str) -> str:
 
 
 def _fit_content(fit: Fit) -> dict[str, Any]:
-    tables = {name: getattr(fit, name) for name in TABLES}
+    tables = {name: getattr(fit, name) for name in _TABLES}
     return {
         "label": fit.label,
         "settings": fit.settings.model_dump(),
@@ -116,6 +117,7 @@ def _part_content(part: Part) -> dict[str, Any]:
         "level": part.level,
         "coding": specification.model.coding,
         "fixed": specification.fixed,
+        "tied": specification.tied,
         "formulas": {name: asdict(formula) for name, formula in specification.formulas.items()},
         "terms": specification.terms,
         "participants": part.participants,
@@ -127,7 +129,7 @@ def _part_content(part: Part) -> dict[str, Any]:
 
 def _read_fit(content: dict[str, Any]) -> Fit:
     settings = BehaviourSettings(**content["settings"])
-    tables = {name: content["tables"][name] for name in TABLES}
+    tables = {name: content["tables"][name] for name in _TABLES if name in content["tables"]}
     doubts = _reopen_model(settings, content["parts"][0]["coding"])
     return Fit(
         label=content["label"],
@@ -162,12 +164,13 @@ def _read_part(content: dict[str, Any], label: str) -> Part:
         name: Formula(**each | {"factors": {k: Factor(**f) for k, f in each["factors"].items()}})
         for name, each in content["formulas"].items()
     }
-    specification = Specification(model, content["fixed"], formulas)
+    specification = Specification(model, content["fixed"], formulas, content.get("tied", {}))
     shape = len(content["participants"]), len(specification.terms)
     names = {parameter.name for parameter in model.parameters()}
     if specification.terms != list(map(tuple, content["terms"])) or names != {
         *formulas,
         *content["fixed"],
+        *specification.tied,
     }:
         raise ValueError("the parameters are not those of the model")
     estimates = Estimates(

@@ -37,7 +37,18 @@ class BehaviourSettings(Settings):
     )
     parameters: tuple[str, ...] = Field(
         default=(),
-        description="Formulas and fixed values: 'drift ~ stimulus * frequency', 'drift_sd = 1'.",
+        description="Formulas, fixed values and ties: 'drift ~ stimulus * frequency', "
+        "'drift_sd = 1', 'error_drift = drift'.",
+    )
+    reference: dict[str, Label] = Field(
+        default={},
+        description="The level from which a column's others differ: `{ group = 'control' }`. By "
+        "default, the first in sorted order.",
+    )
+    contrasts: dict[str, str] = Field(
+        default={},
+        description="Named expressions of the group's means of terms, such as a difference or a "
+        "ratio: `{ slope = '1 / sigma' }`.",
     )
     regressors: tuple[str, ...] = Field(
         default=(), description="The trial-wise quantities, or columns, that enter the GLM."
@@ -112,6 +123,11 @@ class BehaviourSettings(Settings):
         ge=100,
         le=20_000,
         description="A pooled fit samples until each of the group's means has this many.",
+    )
+    predictive_checks: bool | None = Field(
+        default=None,
+        description="Check the fit against 100 studies simulated from it. By default a pooled fit "
+        "is checked.",
     )
     method: Literal["likelihood", "chi-square", "g-squared"] = Field(
         default="likelihood",

@@ -55,6 +55,7 @@ def fit_behaviour(
         )
     settings = changed(settings, parameters=statements)
     fits = fit_models(table, labels, settings, analysis.seed, threads, progress=progress)
+    fits = [_checked(fit, table, analysis.seed) for fit in fits]
     timed = [isinstance(fit.parts[0].specification.model, ResponseTimeModel) for fit in fits]
     if analysis.events.keep is not None:
         fits = [_without_excluded(fit, analysis.events.keep) for fit in fits]
@@ -72,6 +73,18 @@ def _without_excluded(fit: Fit, keep: str) -> Fit:
         "leave them out with events.calls_for_response instead: they then teach without being fit."
     )
     return with_notes(fit, [Note.caution("excluded_trials_teach_nothing", text, keep=keep)])
+
+
+def _checked(fit: Fit, table: pd.DataFrame, seed: int) -> Fit:
+    """A fit that did not converge gets no verdict."""
+    wanted = (
+        fit.sampled if fit.settings.predictive_checks is None else fit.settings.predictive_checks
+    )
+    if not (wanted and fit.fits["converged"].to_numpy().any()):
+        return fit
+    from ..models.predictive_checks import with_checks
+
+    return with_checks(fit, table, seed=seed)
 
 
 def _are_codes(column: Any, levels: Mapping[str, str]) -> bool:

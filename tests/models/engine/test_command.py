@@ -48,7 +48,6 @@ def test_fit_compares_and_recovers_and_leaves_no_stale_table(boldtrace, ratings,
     [
         ("t.tsv", [], "No model is named"),
         ("t.tsv", ["--model", "ddm"], "t.tsv: There is no column"),
-        ("t.tsv", ["--model", "uvsd", "--recover", 2], "two or more"),
         ("t.tsv", ["--model", "uvsd", "--pool", "--bootstrap", 9], "own fits"),
         ("fits.tsv", ["--model", "uvsd"], "would replace this input"),
         ("t.tsv", ["--model", "uvsd", "--set", "group.test=group"], "does not use"),

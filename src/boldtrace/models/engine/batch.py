@@ -159,7 +159,7 @@ class FitProblem:
         changes = np.empty((len(raw), *predicted.shape))
         pushes = np.zeros(raw.shape)
         for place, parameter in enumerate(self.specification.free):
-            if parameter.name in known:
+            if parameter.name in known and parameter.name not in self.specification.tied.values():
                 changes[place] = known[parameter.name]
                 continue
             step = _STEP * scale[place]

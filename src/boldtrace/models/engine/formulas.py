@@ -6,7 +6,7 @@ that are allowed are applied beforehand.
 
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -21,6 +21,7 @@ from ...pipeline.formulas import CALL, FUNCTIONS, parse_formula
 from ...pipeline.tabular.values import as_label, as_numbers, find_column, spells_numbers
 from ...pipeline.wording import quote_some
 from ..model import Parameter
+from ..settings import Label
 
 MOST_TERMS = 300
 
@@ -71,15 +72,45 @@ class Formula:
         return _materialise(self, coded)[list(self.terms)].to_numpy(float)
 
 
-def read_statement(statement: str) -> tuple[str, str | float]:
-    """'drift ~ a * b' gives ('drift', 'a * b'), and 'drift = 1' gives ('drift', 1.0)."""
-    remedy = "Write a formula as 'drift ~ stimulus', or a fixed value as 'drift = 1'."
+@dataclass(frozen=True)
+class Tie:
+    """A parameter's value is that of the parameter `source`."""
+
+    source: str
+
+
+def read_statement(statement: str) -> tuple[str, str | float | Tie]:
+    """'drift ~ a * b' gives ('drift', 'a * b'), 'drift = 1' a number, and 'a = b' a `Tie`."""
+    remedy = (
+        "Write a formula as 'drift ~ stimulus', a fixed value as 'drift = 1', or a tie as "
+        "'error_drift = drift'."
+    )
     if not (parts := _STATEMENT.fullmatch(statement)):
         raise InputError(f"'{statement}' is neither a formula nor a value.", remedy)
     try:
         return parts[1], parts[3] if parts[2] == "~" else float(parts[3])
     except ValueError:
+        if parts[3].isidentifier():
+            return parts[1], Tie(parts[3])
         raise InputError(f"In '{statement}', '{parts[3]}' is not a number.", remedy) from None
+
+
+def find_ties(parameters: Sequence[Parameter], statements: Sequence[str]) -> dict[str, str]:
+    """Each tied parameter's source, which is not itself tied."""
+    stated, known = dict(map(read_statement, statements)), {p.name: p for p in parameters}
+    ties = {name: said.source for name, said in stated.items() if isinstance(said, Tie)}
+    for name, source in ties.items():
+        where = f"In '{name} = {source}', "
+        if source not in known:
+            remedy = f"{suggest(source, known)} For a formula, write '{name} ~ {source}'."
+            raise InputError(f"{where}'{source}' is not a number or a parameter.", remedy)
+        if name not in known:
+            raise InputError(f"{where}'{name}' is a set of parameters.", "Tie one at a time.")
+        if source in ties:
+            raise InputError(f"{where}'{source}' is itself tied.", "Tie both to a third.")
+        if known[name].acts_on != known[source].acts_on:
+            raise InputError(f"{where}the two act on different trials.", "Fix one, or free both.")
+    return ties
 
 
 def names_of(parameters: Sequence[Parameter]) -> set[str]:
@@ -95,6 +126,8 @@ def apply_statements(
 
     def restate(parameter: Parameter) -> Parameter:
         said = stated.get(parameter.name, stated.get(parameter.ordered_group or ""))
+        if isinstance(said, Tie):
+            return replace(parameter, formula=None)
         if said is None or isinstance(said, str):
             return replace(parameter, formula=said or parameter.formula)
         if not parameter.low <= said <= parameter.high:
@@ -120,12 +153,17 @@ def columns_of(text: str) -> list[str]:
     return [column for _, column in parse_formula(text)[1].values()]
 
 
-def learn_formula(text: str, table: pd.DataFrame) -> Formula:
-    """Find the levels, centres and terms of a right-hand side in `table`."""
+def learn_formula(text: str, table: pd.DataFrame, reference: Mapping[str, Label] = {}) -> Formula:
+    """Find the levels, centres and terms of a right-hand side in `table`.
+
+    `reference` names the level that comes first, by column.
+    """
     if text == "1":
         return Formula()
     terms, uses = parse_formula(text)
-    factors = {name: _learn_factor(*use, table) for name, use in uses.items()}
+    factors = {
+        name: _from_reference(_learn_factor(*use, table), reference) for name, use in uses.items()
+    }
     coded = pd.DataFrame({name: factor.code(table) for name, factor in factors.items()})
     if not factors:
         return Formula(text)
@@ -163,7 +201,12 @@ def _learn_factor(function: str, column: str, table: pd.DataFrame) -> Factor:
     values, column = _column(table, column), find_column(table.columns, column) or column
     distinct = [value for value in pd.unique(values) if not pd.isna(value)]
     is_text = any(isinstance(value, str) for value in distinct)
-    if is_text and not function and column not in (*LABELS, *CATEGORIES) and spells_numbers(values):
+    if (
+        is_text
+        and not function
+        and column not in (*LABELS, *CATEGORIES, "session")
+        and spells_numbers(values)
+    ):
         raise InputError(
             f"The column '{column}' could hold labels or numbers: "
             f"{quote_some(sorted(map(as_label, distinct)))}.",
@@ -180,6 +223,18 @@ def _learn_factor(function: str, column: str, table: pd.DataFrame) -> Factor:
         return factor
     spread = float(numbers.std(ddof=1)) if function == "scale" else 1.0
     return replace(factor, centre=float(numbers.mean()), spread=spread or 1.0)
+
+
+def _from_reference(factor: Factor, reference: Mapping[str, Label]) -> Factor:
+    if (column := find_column(reference, factor.column)) is None:
+        return factor
+    if factor.levels is None:
+        cause = f"'{column}' in behaviour.reference is used as a number."
+        raise InputError(cause, f"Write C({column}) in the formula, for a term for each value.")
+    if (first := as_label(reference[column])) not in factor.levels:
+        cause = f"'{first}' in behaviour.reference is no level of '{column}'."
+        raise InputError(cause, suggest(first, factor.levels))
+    return replace(factor, levels=(first, *(level for level in factor.levels if level != first)))
 
 
 def _materialise(formula: Formula, coded: dict[str, Array]) -> pd.DataFrame:

@@ -10,6 +10,8 @@ import pandas as pd
 from ...pipeline.bids.events.roles import name_role
 from ...pipeline.errors import InputError, suggest
 from ...pipeline.notes import Note
+from ...pipeline.tabular.values import find_column
+from ..contrasts import unknown_term
 from ..model import Model, Parameter, Quantity
 from ..model_files import fault_in
 from ..predictions import SURPRISE
@@ -95,7 +97,7 @@ def plan_fits(
         everyone = tuple(rows["participant_id"].unique())
         said = _for_learners(notes) if levels[0][2].sequential else notes
         plans.append(FitPlan(own, planned, dict(dropped), everyone, said))
-    _check_pooling(plans, set[str]().union(*names), settings)
+    _check_names(plans, set[str]().union(*names), settings)
     return plans
 
 
@@ -132,7 +134,7 @@ def _plan_level(
     labels: dict[str, str], table: pd.DataFrame, model: Model, settings: BehaviourSettings
 ) -> ByLevel:
     choose_objective(model, settings)
-    specification = specify(model, table, settings.parameters)
+    specification = specify(model, table, settings.parameters, settings.reference)
     trials = group_by_cell(specification, table)
     if not trials.data["weight"].any():
         raise nothing_left(trials.dropped)
@@ -153,7 +155,7 @@ def _names(parameter: Parameter, term: str) -> set[str]:
     return {name + tail for name in names_of([parameter]) for tail in ("", f" {term}")}
 
 
-def _check_pooling(plans: Sequence[FitPlan], known: set[str], settings: BehaviourSettings) -> None:
+def _check_names(plans: Sequence[FitPlan], known: set[str], settings: BehaviourSettings) -> None:
     specifications = [level.specification for plan in plans for level in plan.levels]
     terms = known.union(
         *(
@@ -165,5 +167,16 @@ def _check_pooling(plans: Sequence[FitPlan], known: set[str], settings: Behaviou
     for name in sorted(set(settings.shared or ()) - terms):
         cause = f"'{name}' in behaviour.shared is neither a parameter nor a term."
         raise InputError(cause, suggest(name, terms))
+    factors = (
+        f for each in specifications for one in each.formulas.values() for f in one.factors.values()
+    )
+    columns = {factor.column for factor in factors}
+    for name in (name for name in settings.reference if not find_column(columns, name)):
+        raise InputError(
+            f"'{name}' in behaviour.reference is in no formula.", suggest(name, columns)
+        )
+    for expression in settings.contrasts.values():
+        if all(faults := [unknown_term(expression, each) for each in specifications]):
+            raise next(filter(None, faults))
     for name in sorted(settings.priors.keys() - known):
         raise InputError(f"'{name}' in behaviour.priors is not a parameter.", suggest(name, known))

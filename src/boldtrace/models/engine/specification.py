@@ -1,7 +1,7 @@
 """A model with its coding and formulas, and a table's trials grouped into its cells."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -13,11 +13,13 @@ from ...pipeline.errors import InputError
 from ...pipeline.tabular.values import find_column
 from ..model import CategoricalModel, Coded, Columns, Model, Parameter, run_edges, take
 from ..screening.counts import row_weights
+from ..settings import Label
 from .formulas import (
     MOST_TERMS,
     Formula,
     apply_statements,
     columns_of,
+    find_ties,
     learn_formula,
     too_many_terms,
 )
@@ -31,6 +33,8 @@ class Specification:
     #: The value of each fixed parameter, and the formula of each free one.
     fixed: Mapping[str, float]
     formulas: Mapping[str, Formula]
+    #: For each tied parameter, the one whose value it takes.
+    tied: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def free(self) -> tuple[Parameter, ...]:
@@ -76,16 +80,20 @@ class Specification:
         values = {name: np.full(raw.shape[1], float(value)) for name, value in self.fixed.items()}
         inside = np.ascontiguousarray(np.clip(raw, low, high))
         values |= zip((parameter.name for parameter in self.free), inside, strict=True)
-        allowed = dict(self.model.feasible(values))
         squares = (((raw - inside) / scale) ** 2).sum(axis=0)
+        for name, source in self.tied.items():
+            own = self._parameters[name]
+            values[name] = np.clip(values[source], own.low, own.high)
+            squares += ((values[name] - values[source]) / own.scale) ** 2
+        allowed = dict(self.model.feasible(values))
         for name, value in values.items():
             if allowed[name] is not value:
-                squares += ((allowed[name] - value) / self._scales[name]) ** 2
+                squares += ((allowed[name] - value) / self._parameters[name].scale) ** 2
         return allowed, np.sqrt(squares) * (squares > 1e-24)
 
     @cached_property
-    def _scales(self) -> dict[str, float]:
-        return {parameter.name: parameter.scale for parameter in self.model.parameters()}
+    def _parameters(self) -> dict[str, Parameter]:
+        return {parameter.name: parameter for parameter in self.model.parameters()}
 
 
 @dataclass(frozen=True)
@@ -114,13 +122,18 @@ class CellTrials:
         return self.data["subject"][self.cell_edges[:-1]]
 
 
-def specify(model: Model, table: pd.DataFrame, statements: Sequence[str]) -> Specification:
+def specify(
+    model: Model,
+    table: pd.DataFrame,
+    statements: Sequence[str],
+    reference: Mapping[str, Label] = {},
+) -> Specification:
     """Bind a model and its formulas to a table of trials.
 
     `model` has its coding. Levels and terms are learnt from the trials that can be used.
     """
     parameters = apply_statements(model.parameters(), statements)
-    design = model.code_design(table)
+    tied, design = find_ties(parameters, statements), model.code_design(table)
     usable, dropped = _sift(
         [design.dropped, model.code_outcomes(table).dropped], np.ones(len(table))
     )
@@ -140,14 +153,18 @@ def specify(model: Model, table: pd.DataFrame, statements: Sequence[str]) -> Spe
             raise InputError(cause, "Use only what does not follow from the response.")
         if (key := (text, parameter.acts_on)) not in learnt:
             rows = usable & _acts(parameter, design.columns, len(table))
-            learnt[key] = Formula() if text == "1" else learn_formula(text, frame.loc[rows])
+            learnt[key] = (
+                Formula() if text == "1" else learn_formula(text, frame.loc[rows], reference)
+            )
         formulas[parameter.name] = learnt[key]
     if not formulas:
         raise InputError("Every parameter is fixed.", "Leave at least one to be fitted.")
     if sum(len(formula.terms) for formula in formulas.values()) > MOST_TERMS:
         raise too_many_terms("The model")
-    fixed = {p.name: float(p.default) for p in parameters if p.formula is None}
-    return Specification(model, fixed, formulas)
+    fixed = {
+        p.name: float(p.default) for p in parameters if p.formula is None and p.name not in tied
+    }
+    return Specification(model, fixed, formulas, tied)
 
 
 def group_by_cell(

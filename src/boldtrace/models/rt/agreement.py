@@ -10,14 +10,13 @@ from ...pipeline.arrays import Array
 from ...pipeline.bids.index import natural_order
 from ...pipeline.tabular.values import as_label
 from ..model import run_edges, take
-from ..predictions import FittedRows, fitted_rows
+from ..predictions import FittedRows, design_columns, fitted_rows
 from ..results import Fit
 from ..trial_table import with_roles
 from .response_time_model import ResponseTimeModel
 from .responses import censor_times
 
 QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
-_MOST_LEVELS, _FEWEST_TRIALS = 12, 20
 #: Beyond this many distinct trials in a condition, an even sample of them is predicted.
 _MOST_CELLS = 200
 
@@ -49,7 +48,7 @@ def predict_conditions(
     for rows in fitted_rows(fit, table):
         own = table.iloc[rows.positions].reset_index(drop=True)
         own = own.assign(**{name: data for name, data in rows.data.items() if name not in own})
-        names = _design_columns(fit, own) if columns is None else columns
+        names = design_columns(fit, own) if columns is None else columns
         names = list(dict.fromkeys([*fit.by, *names]))
         groups = own.groupby(names, dropna=False).ngroup() if names else np.zeros(len(own))
         order = np.argsort(np.asarray(groups), kind="stable")
@@ -90,19 +89,6 @@ def _moments(mean: float, sd: float, quantiles: Array) -> dict[str, float]:
 
 def _label(value: object) -> str:
     return "n/a" if pd.isna(np.asarray(value)) else as_label(value)
-
-
-def _design_columns(fit: Fit, table: pd.DataFrame) -> list[str]:
-    formulas = [formula for part in fit.parts for formula in part.specification.formulas.values()]
-    used = [factor.column for formula in formulas for factor in formula.factors.values()]
-    shown = [name for name in ("stimulus", "trial_type") if name in table][:1]
-    chosen, n_conditions = list[str](), 1
-    for name in dict.fromkeys([*shown, *used]):
-        if name in table and len(table[name].unique()) <= _MOST_LEVELS:
-            count = len(table[[*chosen, name]].drop_duplicates())
-            if n_conditions < count <= len(table) / _FEWEST_TRIALS:
-                chosen, n_conditions = [*chosen, name], count
-    return chosen
 
 
 def _time_grid(rows: FittedRows) -> Array:

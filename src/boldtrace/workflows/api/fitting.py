@@ -174,7 +174,8 @@ def fit(
     filters : path or dict, optional
         The entities that a BIDS folder's files must have, as in fMRIPrep's filter file.
     recover : int, optional
-        Simulate the study this many times from each model, and fit them all to each.
+        Simulate the study this many times from each model, and fit them all to each. One model
+        gets `parameter_recovery`, and several a table of which wins.
     seed : int, optional
         Of the random starts and resamples. By default that of the settings, or 0.
     cores : int, optional
@@ -221,7 +222,7 @@ def fit(
     with saved_inputs() as inputs:
         files = TrialFiles(inputs.files(data, "data", "table"))
         settings = files.settings(stated, "fit", uses.FIT, bool(filters))
-        models = _models(named, settings, bool(repeats))
+        models = _models(named, settings)
         stated.refuse_idle(["behaviour.regressors"], "`fit` writes no regressors")
         if not settings.behaviour.pool:
             stated.refuse_idle(OF_POOLING, "The fit is not pooled")
@@ -242,7 +243,15 @@ def fit(
                 )
                 for one in fits
             ]
-            if repeats:
+            if repeats and len(fits) == 1:
+                from ...models.recovery import recover_parameters
+
+                advance = stage(progress, "Parameter recovery")
+                found = recover_parameters(
+                    fits[0], trials.table, repeats, settings.seed, threads, advance
+                )
+                fits = [replace(fits[0], parameter_recovery=found)]
+            elif repeats:
                 from ...models.recovery import recover_models
 
                 advance = stage(progress, "Model recovery")
@@ -255,13 +264,11 @@ def fit(
     return fits[0] if is_one else ComparedFits(fits, recovery)
 
 
-def _models(named: list[str], analysis: Analysis, recover: bool) -> list[str]:
+def _models(named: list[str], analysis: Analysis) -> list[str]:
     behaviour = analysis.behaviour
     models = named or ([behaviour.model, *rival_models(behaviour)] if behaviour.model else [])
     if not models:
         raise InputError("No model is named.", f"Give --model, one of {', '.join(MODELS)}.")
-    if recover and len(set(models)) < 2:
-        raise InputError("--recover needs two or more models.", "Repeat --model.")
     return list(dict.fromkeys(models))
 
 

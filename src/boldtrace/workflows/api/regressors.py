@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from ...pipeline.tables import write_table
 from ...pipeline.wording import counted
 from ..analyses.behaviour.study_events import StudyEvents
 from ..destination.description import refuse_inputs
+from ..inputs.run_columns import RunColumns
 from ..inputs.stated_settings import (
     AnalysisSource,
     Changes,
@@ -165,6 +166,9 @@ def regressors(
         refuse_idle_for_models(stated, labels, bool(named), settings)
     people = as_texts(participant_labels, "participant_labels")
     events = read_events(bids, settings, people, as_filters(filters, session_labels))
+    for saved in fits:
+        of_runs = RunColumns(events.study.runs, bids / "participants.tsv")
+        events = replace(events, joined=of_runs.join(events.joined, saved.settings))
     names, spared = _files(folder, kinds, labels, bool(fits))
     people = [one.participant_id for one in events.study.participants]
     guards = overwrite, spared, people, settings.participants.exclude

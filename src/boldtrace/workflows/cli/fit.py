@@ -43,7 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--recover",
         type=options.positive_integer,
         metavar="N",
-        help="model recovery: simulate the study N times from each model, and fit them all",
+        help="simulate the study N times and fit it again: the recovery of one model's "
+        "parameters, or of several models",
     )
     behaviour_options.add_shared_options(parser, uses.FIT)
 
@@ -83,6 +84,9 @@ def _print_fits(fits: list["Fit"]) -> None:
             _print("Estimates", fit.parameters.drop(columns=["participant_id", "identified"]))
         else:
             _print("Over participants", fit.shown_group().drop(columns="t"))
+        for title, table in (("Contrasts", fit.contrasts), ("Recovery", fit.parameter_recovery)):
+            if len(table):
+                _print(title, table)
         if len(fit.converted):
             _print(f"As in {fit.settings.convention}", _converted_means(fit))
         left_out = [f"Trials left out, {count:,}: {why}." for why, count in fit.dropped.items()]

@@ -23,6 +23,7 @@ from ...pipeline.tabular.files import WORKBOOKS, table_stem
 from ...pipeline.tabular.values import as_label, find_column
 from ...pipeline.wording import name_some
 from ..analysis import Analysis
+from .run_columns import RunColumns
 
 _TABLES = (".csv", ".tsv", ".txt", *WORKBOOKS)
 _OTHER_DATA = (".xls", ".ods", ".sav", ".json", ".mat", ".dat", ".edat2", ".edat3", ".psydat")
@@ -98,6 +99,9 @@ def read_study(
         if (own := tuple(run for run in person.runs if run.name in runs))
     ]
     joined = join_trials(list(runs.values()))
+    joined = RunColumns(study.runs, study.root / "participants.tsv").join(
+        joined, analysis.behaviour
+    )
     notes = (*(one.note for one in study.left_out), *faults, *joined.notes)
     return replace(study, participants=tuple(people)), runs, replace(joined, notes=notes)
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.special import stdtr
 
 from ...models.engine.formulas import apply_statements, columns_of, read_statement
 from ...models.fitting import fit
@@ -28,7 +29,7 @@ from ...pipeline.glm.single_trials import single_trial_responses
 from ...pipeline.inference.corrections import holm
 from ...pipeline.notes import Note
 from ...rois.cleaning import RunSeries
-from .model_comparison import BY_CONDITION, CONDITIONS, RESPONSE_TIME, trials_of
+from .model_comparison import ALPHA, BY_CONDITION, CONDITIONS, RESPONSE_TIME, trials_of
 
 COLUMNS = ["parameter", "term", "n", "mean", "standard_error", "t", "p"]
 
@@ -41,7 +42,8 @@ class RegionTermTests:
     """Each term that holds a region: its mean over subjects, per SD of the adjusted response.
 
     `beside` says what was removed from the response. Response time by condition is the stricter
-    test and much the weaker, as little but the choices is left to show a link.
+    test and much the weaker, as little but the choices is left to show a link. Where answers
+    are scored, each row also has the region's contrast of errors, and the link without it.
     """
 
     tests: pd.DataFrame
@@ -102,16 +104,27 @@ def link_trials(
     variants = {CONDITIONS: False}
     if np.isfinite(response_times(trials)).any():
         variants = {RESPONSE_TIME: False, BY_CONDITION: True}
+    right = trials.answers(settings.correct).right
+
+    def fitted_with(adjusted: pd.DataFrame) -> Fit:
+        # Subjects are fitted apart, so that the spread of their estimates is an honest yardstick.
+        table = pd.concat([trials.table, adjusted], axis=1)
+        return fit(table, settings=settings, pool=False, bootstrap=0, seed=seed, threads=threads)
+
     tests = []
     notes: list[Note] = []
     for beside, by_condition in variants.items():
         adjusted = _adjusted(trials, responses.loc[:, regions], covariates, by_condition)
-        table = pd.concat([trials.table, adjusted], axis=1)
-        # Subjects are fitted apart, so that the spread of their estimates is an honest yardstick.
-        fitted = fit(table, settings=settings, pool=False, bootstrap=0, seed=seed, threads=threads)
+        fitted = fitted_with(adjusted)
         terms = _region_terms(fitted, regions)
         terms.insert(len(fitted.by) + 2, "beside", beside)
-        tests.append(terms.assign(p_holm=holm(terms["p"])))
+        terms["p_holm"] = holm(terms["p"])
+        if (right == 0).any() and (right == 1).any():
+            apart = _adjusted(trials, responses.loc[:, regions], covariates, by_condition, right)
+            contrasts = _error_contrasts(adjusted, right, trials.table["participant_id"])
+            terms = _beside_errors(terms, contrasts, _region_terms(fitted_with(apart), regions))
+            notes += [] if tests else _error_notes(terms)
+        tests.append(terms.drop(columns="region"))
         notes += [
             Note.notice(
                 "trials_dropped",
@@ -132,15 +145,59 @@ def link_trials(
 
 
 def _region_terms(fitted: Fit, regions: Collection[str]) -> pd.DataFrame:
+    """The group's rows of the terms that hold a region, with the first such `region`."""
     factors = {
-        f":{name}:"
+        f":{name}:": factor.column
         for part in fitted.parts
         for formula in part.specification.formulas.values()
         for name, factor in formula.factors.items()
         if factor.column in regions
     }
-    linked = [any(factor in f":{term}:" for factor in factors) for term in fitted.group["term"]]
-    return fitted.group.loc[linked, [*fitted.by, *COLUMNS]].reset_index(drop=True)
+    held = [
+        next((region for factor, region in factors.items() if factor in f":{term}:"), None)
+        for term in fitted.group["term"]
+    ]
+    terms = fitted.group.filter([*fitted.by, *COLUMNS]).assign(region=held)
+    return terms.dropna(subset="region").reset_index(drop=True)
+
+
+def _error_contrasts(adjusted: pd.DataFrame, right: Array, people: Any) -> pd.DataFrame:
+    """By region: the mean over subjects of errors less right answers, and its t test."""
+    wrong, rest = (adjusted.loc[right == score].groupby(people).mean() for score in (0, 1))
+    own = wrong - rest
+    p = 2 * stdtr(own.count() - 1, -abs(own.mean() / own.sem()))
+    return pd.DataFrame({"error_contrast": own.mean(), "p_error_contrast": p})
+
+
+def _beside_errors(
+    terms: pd.DataFrame, contrasts: pd.DataFrame, apart: pd.DataFrame
+) -> pd.DataFrame:
+    """Errors account for a link if the region differs on them, and without that the link is gone.
+
+    `apart` has the terms of the fit from whose responses that difference was removed.
+    """
+    terms = terms.join(contrasts, "region")
+    terms = terms.assign(mean_beside_errors=apart["mean"], p_beside_errors=apart["p"])
+    remains = (apart["p"] <= ALPHA) & (apart["mean"] * terms["mean"] > 0)
+    both = (terms["p"] <= ALPHA) & (terms["p_error_contrast"] <= ALPHA)
+    return terms.assign(errors_account=both & ~remains)
+
+
+def _error_notes(terms: pd.DataFrame) -> list[Note]:
+    return [
+        Note.caution(
+            "errors_account_for_link",
+            f"Errors account for the link '{row['parameter']} ~ {row['term']}'. The response of "
+            f"'{row['region']}' is {abs(row['error_contrast']):.2f} SD "
+            f"{'larger' if row['error_contrast'] > 0 else 'smaller'} on errors, and without that "
+            "difference the link is gone. A region that only reacts to errors would give this "
+            "result, so it does not show that the parameter varies.",
+            parameter=row["parameter"],
+            term=row["term"],
+            region=row["region"],
+        )
+        for row in terms.loc[terms["errors_account"]].to_dict("records")
+    ]
 
 
 def _covariates(trials: Trials, settings: BehaviourSettings) -> list[Array]:
@@ -162,9 +219,16 @@ def _covariates(trials: Trials, settings: BehaviourSettings) -> list[Array]:
 
 
 def _adjusted(
-    trials: Trials, responses: pd.DataFrame, covariates: list[Array], by_condition: bool
+    trials: Trials,
+    responses: pd.DataFrame,
+    covariates: list[Array],
+    by_condition: bool,
+    right: Array | None = None,
 ) -> pd.DataFrame:
-    """What is left of the responses in each run, with an SD of 1 in each subject."""
+    """What is left of the responses in each run, with an SD of 1 in each subject.
+
+    With `right`, the difference between errors and other trials is removed too.
+    """
     table, values = trials.table, responses.to_numpy(float)
     conditions, seconds = trials.conditions.to_numpy(bool), response_times(trials)
     durations, residuals = table["duration"].to_numpy(float), np.full(values.shape, np.nan)
@@ -179,6 +243,8 @@ def _adjusted(
                 discrete.append(codes)
             else:
                 curves.append(_curve(column.astype(float)))
+        if right is not None:
+            curves.append((right[rows] == 0)[:, None])
         timing = _curve(seconds[rows])
         if by_condition:
             timing = np.hstack([timing * kind[:, None] for kind in _cells(conditions[rows].T).T])

@@ -16,11 +16,12 @@ from ...pipeline.outputs import FORMAT_VERSION, read_json, write_json
 from ...pipeline.tables import read_table, write_table
 from ...rois.cleaning import RunSeries
 from ..analysis import Analysis
-from .brain_behaviour import link_trials, regions_in, trial_responses
+from ..inputs.run_columns import RunColumns
+from .brain_behaviour import link_trials, regions_in, trial_responses, without_regions
 from .model_comparison import compare_models
 from .subject_correlations import MIN_SUBJECTS, correlate_subjects
 
-_TRUTH_VALUES = {"adds", "identified"}
+_TRUTH_VALUES = {"adds", "identified", "errors_account"}
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ def analyse_brain_behaviour(
     region_effects: pd.DataFrame | None = None,
     edge_coefficients: pd.DataFrame | None = None,
     threads: int = 1,
+    columns: RunColumns | None = None,
 ) -> BrainBehaviour:
     """Link each participant's uncleaned region series to behaviour, in both directions.
 
@@ -59,6 +61,8 @@ def analyse_brain_behaviour(
         keys = trials.table.filter(["participant_id", "run", "row", "onset"])
         tables["single_trials"] = keys.join(responses.round(4).add_suffix("_percent"))
         if named := regions_in(analysis.behaviour, list(responses)):
+            if columns:
+                trials = columns.join(trials, without_regions(analysis.behaviour, named))
             settings, _ = with_time_limits(analysis.behaviour, analysis.events, trials.table)
             links = link_trials(trials, responses, settings, analysis.seed, threads)
             tables["trial_links"] = links.tests
@@ -125,7 +129,7 @@ def _reverse_readings(
         Note.caution(
             "region_may_follow",
             f"'{account}' explains the response of '{region}'. A region that only follows the "
-            "decision also predicts it, so its term in a formula need not mean that a parameter "
+            "decision goes with it too, so its term in a formula need not mean that a parameter "
             "varies.",
             region=region,
             model=account,

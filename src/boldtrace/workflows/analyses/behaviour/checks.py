@@ -10,14 +10,17 @@ from ....pipeline.glm.design.outcomes import find_outcomes, has_outcome_onsets
 from ....pipeline.notes import Note
 from ....rois.settings import split_hemispheres
 from ...analysis import Analysis
+from ...inputs.run_columns import RunColumns
 from ..checks import Check, Checks, Inspection, UsableRuns, require
 from .rivals import rival_models, uses_behaviour
 
 
 def _settings(inspection: Inspection, usable: UsableRuns) -> Iterator[Check]:
     if inspection.whole:
+        study = inspection.findings.study
+        columns = RunColumns(study.runs, study.root / "participants.tsv")
         yield partial(
-            _check_behaviour, inspection.analysis, usable.trials, inspection.findings.note
+            _check_behaviour, inspection.analysis, usable.trials, columns, inspection.findings.note
         )
 
 
@@ -28,7 +31,10 @@ def _summary(analysis: Analysis) -> dict[str, Iterable[str]]:
 
 
 def _check_behaviour(
-    analysis: Analysis, trials: Mapping[str, Trials], note: Callable[[Note], object]
+    analysis: Analysis,
+    trials: Mapping[str, Trials],
+    columns: RunColumns,
+    note: Callable[[Note], object],
 ) -> None:
     if not uses_behaviour(analysis.behaviour):
         return
@@ -36,7 +42,7 @@ def _check_behaviour(
     from ....models.screening.trimming import with_time_limits
     from ...studies.brain_behaviour import without_regions
 
-    table = join_trials(list(trials.values())).table
+    table = columns.join(join_trials(list(trials.values())), analysis.behaviour).table
     behaviour = without_regions(analysis.behaviour, split_hemispheres(analysis.regions))
     behaviour, _ = with_time_limits(behaviour, analysis.events, table)
     labels = [*filter(None, [behaviour.model]), *rival_models(behaviour)]

@@ -16,6 +16,7 @@ from ....pipeline.glm.contrasts import contrast_label
 from ....pipeline.notes import Note
 from ....pipeline.wording import counted
 from ...report import page
+from .check_figure import check_part
 
 _MOST_ROWS = 1000
 _CRITERIA = (
@@ -25,6 +26,10 @@ _CRITERIA = (
 _LEFT_OUT = (
     "elpd sums the log density of each participant's data given all the others', and higher is "
     "better. A difference from the best of under 4, or under two standard errors, decides nothing."
+)
+_RECOVERY = (
+    "Participants' estimates in studies that were simulated from this fit, on the same trials. "
+    "With a correlation under about 0.7, a term says little of how one person differs from another."
 )
 _OWN_MEANS = (
     "Means and spreads over participants; t and p test each mean against 0. Where n is short of "
@@ -87,8 +92,11 @@ def _fit(fit: Fit, table: pd.DataFrame, folder: Path) -> Markup:
         page.bullets([size, *dropped, *fit.notes]),
         page.heading("Data against model"),
         _figures(fit, table, folder),
+        check_part(fit.checks, folder / f"model-{contrast_label(fit.label)}_checks.svg"),
         page.heading("Parameters"),
         *_parameters(fit, people),
+        _titled("Contrasts", fit.contrasts, "Each p tests the expression against 0, uncorrected."),
+        _titled("Parameter recovery", fit.parameter_recovery, _RECOVERY),
         _folded("Each participant's fit", fit.fits.dropna(axis=1, how="all")),
         _folded("Measures that follow from the parameters", fit.measures),
         _folded(f"Parameters in the convention of {fit.settings.convention}", fit.converted),
@@ -127,6 +135,13 @@ def _parameters(fit: Fit, people: int) -> list[Markup]:
             _folded("Each participant's parameters", fit.parameters),
         ]
     return [*tables, _folded("What the parameters mean", glossary)]
+
+
+def _titled(title: str, rows: pd.DataFrame, text: str) -> Markup:
+    if rows.empty:
+        return Markup()
+    shown = page.table(rows.drop(columns="model").rename(columns=_spaced))
+    return page.join(page.heading(title), shown, page.paragraph(text))
 
 
 def _folded(title: str, rows: pd.DataFrame) -> Markup:

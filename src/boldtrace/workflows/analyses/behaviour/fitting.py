@@ -1,6 +1,7 @@
 """The action that fits the behavioural models and stores their regressors."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 
@@ -15,6 +16,7 @@ from ....pipeline.glm.design.outcomes import OUTCOME
 from ....pipeline.notes import with_notes
 from ....pipeline.tables import write_table
 from ...analysis import Analysis
+from ...inputs.run_columns import RunColumns
 from ...stages.step import Context
 from ...studies.brain_behaviour import without_regions
 from ..cohort import Cohort, Reading
@@ -23,11 +25,15 @@ from .stored_regressors import Catalogue, write_catalogue, write_values
 from .study_events import StudyEvents
 
 
-def fit(context: Context, cohort: Cohort, analysis: Analysis, regions: list[str]) -> None:
+def fit(
+    context: Context, cohort: Cohort, analysis: Analysis, regions: list[str], people: Path
+) -> None:
     cohort, folder = cohort.after(context), cohort.folder
     # A fit informed by the brain never feeds regressors.
     behaviour = without_regions(analysis.behaviour, regions)
-    events = _events(cohort, analysis.model_copy(update={"behaviour": behaviour, "regions": {}}))
+    events = _events(
+        cohort, analysis.model_copy(update={"behaviour": behaviour, "regions": {}}), people
+    )
     rivals = rival_models(behaviour)
     labels = [behaviour.model, *rivals] if behaviour.model else rivals
     fits = events.fit(labels, analysis.seed, context.threads) if labels else []
@@ -58,12 +64,14 @@ def fit(context: Context, cohort: Cohort, analysis: Analysis, regions: list[str]
     write_catalogue(folder, catalogue)
 
 
-def _events(cohort: Cohort, analysis: Analysis) -> StudyEvents:
+def _events(cohort: Cohort, analysis: Analysis, people: Path) -> StudyEvents:
     reading = Reading(analysis.events, analysis.conditions)
     runs = {run.name: reading.trials(run) for run in cohort.all_runs}
     participants = tuple(Participant(name, (), own) for name, own in cohort.runs.items())
     study = Study(cohort.folder.root, cohort.folder.task, participants)
-    return StudyEvents(study, analysis, runs, join_trials(list(runs.values())))
+    joined = join_trials(list(runs.values()))
+    joined = RunColumns(cohort.all_runs, people).join(joined, analysis.behaviour)
+    return StudyEvents(study, analysis, runs, joined)
 
 
 def _catalogue(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ....models.engine.formulas import read_statement
+from ....models.predictive_checks import REPLICATES
 from ....models.registry import find_model
 from ....models.results import Fit
 from ....models.rt.response_time_model import ResponseTimeModel
@@ -109,6 +110,11 @@ def _fit_methods(fit: Fit) -> Iterator[Prose]:
         yield f"The specification was {'; '.join(settings.parameters)}."
     if isinstance(find_model(fit.label), ResponseTimeModel):
         yield from _timing(fit)
+    if len(fit.checks):
+        yield (
+            f"The fit was checked against {REPLICATES} studies simulated from it, on the shares of "
+            "responses and any response-time quantiles, allowing for the number of statistics."
+        )
     if settings.bootstrap:
         yield f"Intervals came from {settings.bootstrap:,} parametric bootstrap resamples."
 

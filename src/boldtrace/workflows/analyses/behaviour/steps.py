@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ....rois.settings import split_hemispheres
+from ...inputs.run_columns import files_used
 from ...stages.step import Step, call
 from ..group_plan import GroupPlan, Steps
 from ..step_names import FIT_STEP
@@ -20,8 +21,9 @@ def _steps(group: GroupPlan) -> list[Step]:
         return []
     analysis = group.analysis.only("seed", "events", "conditions", "behaviour", "glm")
     regions = list(split_hemispheres(group.analysis.regions))
-    action = call(fitting.fit, group.cohort, analysis, regions)
-    inputs = (*group.events, *map(Path, filter(None, [analysis.behaviour.model_file])))
+    action = call(fitting.fit, group.cohort, analysis, regions, group.table)
+    own_model = map(Path, filter(None, [analysis.behaviour.model_file]))
+    inputs = (*group.events, *own_model, *files_used(group.table, analysis.behaviour))
     return [group.step(FIT_STEP, "Behavioural fit", action, inputs, uses=group.run_fits)]
 
 

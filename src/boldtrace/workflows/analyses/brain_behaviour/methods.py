@@ -32,6 +32,8 @@ def link_methods(link: BrainBehaviour) -> Cited:
         )
         if link.trial_links["p"].notna().to_numpy().any():
             sentences.append("Their coefficients were tested over participants by t tests (Holm).")
+        if "error_contrast" in link.trial_links:
+            sentences.append("Each was tested again with the region's response to errors removed.")
     if len(link.subject_links):
         sentences.append(
             Cited(

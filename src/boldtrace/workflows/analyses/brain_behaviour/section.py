@@ -17,6 +17,11 @@ from ...studies.model_comparison import ALPHA, BY_CONDITION, CONDITIONS, RESPONS
 _MOST_PANELS = 12
 _MOST_ROWS = 300
 _STRONGEST = 10
+_ERRORS = (
+    "error_contrast is how much larger the response is on errors, in SDs. The columns beside "
+    "errors test the link with that difference removed. Where errors account for a link, a region "
+    "that merely reacts to them would give the same result."
+)
 
 
 def link_section(link: BrainBehaviour, figures: Path, prefix: str = "", scope: str = "") -> Section:
@@ -32,15 +37,16 @@ def link_section(link: BrainBehaviour, figures: Path, prefix: str = "", scope: s
         parts += _accounts(link, figures / f"{prefix}accounts.svg")
     if len(link.trial_links):
         parts += [
-            heading("Does a region's response predict behaviour on the same trial?"),
+            heading("Does a region's response go with behaviour on the same trial?"),
             paragraph(
                 "Each mean is the change in the parameter for one SD of the region's response, "
                 "after what the condition and response time explain of that response has been "
                 "removed. That removal shrinks a true link, so trust the sign more than the size. "
                 "The test beside response time is the main one; that by condition is stricter "
-                "and much weaker."
+                "and much weaker. A link has no direction: the region may follow the decision."
             ),
             table(link.trial_links),
+            paragraph(_ERRORS) if "error_contrast" in link.trial_links else Markup(),
         ]
     if len(links := link.subject_links):
         survivors = len(links.loc[links["p_fwe"] <= ALPHA])

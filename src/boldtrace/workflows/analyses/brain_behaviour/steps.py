@@ -1,5 +1,6 @@
 """The step that relates the regions to behaviour."""
 
+from ...inputs.run_columns import files_used
 from ...stages.step import Step, call
 from ..behaviour.steps import fit_steps
 from ..connectivity.steps import graph_steps
@@ -15,9 +16,10 @@ def _steps(group: GroupPlan) -> list[Step]:
     if not (group.analysis.regions and fit_steps(group)):
         return []
     analysis = group.analysis.only("seed", "events", "conditions", "behaviour", "glm")
-    action = call(relating.relate, group.cohort, analysis)
+    action = call(relating.relate, group.cohort, analysis, group.table)
+    inputs = (*group.events, *files_used(group.table, analysis.behaviour))
     uses = (*extraction_steps(group), *group.names(TESTS_STEP), *graph_steps(group))
-    return [group.step(STEP, "Brain and behaviour", action, group.events, fit_steps(group), uses)]
+    return [group.step(STEP, "Brain and behaviour", action, inputs, fit_steps(group), uses)]
 
 
 STEPS = Steps(group=_steps)

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..pipeline.arrays import Array
-from ..pipeline.outputs import atomic
-from .engine.posterior.draws import SAVED_DRAWS, Posterior
-from .results import Fit, Part
+from ....pipeline.arrays import Array
+from ....pipeline.outputs import atomic
+from ...results import Fit, Part
+from .draws import SAVED_DRAWS, Posterior
 
 
 def pack(posterior: Posterior) -> dict[str, Any]:

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from ..pipeline.notes import Note
-from ..pipeline.wording import listed, name_some
-from .engine.posterior.draws import FEWEST_SAMPLES, MOST_R_HAT
-from .engine.posterior.hierarchy import FEWEST_SUBJECTS
-from .engine.posterior.pooling import Sampled
-from .engine.uncertainty import NO_DATA, NOT_CONVERGED, NOT_IDENTIFIED
-from .results import Part
-from .settings import BehaviourSettings
+from ....pipeline.notes import Note
+from ....pipeline.wording import listed, name_some
+from ...results import Part
+from ...settings import BehaviourSettings
+from ..uncertainty import NO_DATA, NOT_CONVERGED, NOT_IDENTIFIED
+from .draws import FEWEST_SAMPLES, MOST_R_HAT
+from .hierarchy import FEWEST_SUBJECTS
+from .pooling import Sampled
 
 _NAMED = 8
 
