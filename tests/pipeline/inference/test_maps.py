@@ -57,7 +57,7 @@ def test_a_voxel_missing_in_a_few_subjects_is_kept(maps):
     }
     result = analyse_group(holed, GroupSettings(permutations=20))
     assert np.median(result.z[RISING]) > 3 and np.isnan(result.z[FALLING]).all()
-    assert "as few as 6 in" in str(result.method)
+    assert "down to 6" in str(result.method)
 
 
 def test_a_small_volume_is_corrected_alone_and_files_are_read_back(maps, tmp_path):

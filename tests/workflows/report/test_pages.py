@@ -90,7 +90,8 @@ def test_the_methods_say_how_the_data_were_acquired_and_prepared(study, open_pag
     copied = page.evaluate("getSelection().toString()")
     for said in (
         "16 runs of the task x from 8 participants",
-        "3 T Siemens scanner (repetition time 2 s; echo time 30 ms; 100 volumes in a run)",
+        "on a 3 T Siemens scanner",
+        "repetition time 2 s; echo time 30 ms; 100 volumes in a run.",
         "with fMRIPrep 24.1.1",
         "a (24) and b (24)",
         "x (n = 5) and y (n = 3)",

@@ -86,7 +86,9 @@ class GroupTest:
         test = f"{article.title() if opens_sentence else article} {_MODELS[self.model]}"
         if self.participants == 1:
             return f"{test} of one subject (fixed effects)"
-        partial = f" (as few as {self.fewest} in {self.partial_voxels:,} of the voxels)"
+        partial = (
+            f"; {self.partial_voxels:,} of the voxels had data from fewer, down to {self.fewest}"
+        )
         return (
             f"{test} of {self.tested}, in {scans}{self.participants} subjects"
             + _ERRORS[self.errors]

@@ -54,7 +54,7 @@ def acquisition_methods(scans: Sequence[Mapping[str, Any]]) -> str:
     ]
     scanners = list(dict.fromkeys(filter(None, (" ".join(_scanner(scan)) for scan in scans))))
     on = f" on a {name_some(scanners, _MOST_LISTED)} scanner" if scanners else ""
-    return f"BOLD images were acquired{on} ({'; '.join(sequence)})."
+    return f"BOLD images were acquired{on} with these parameters: {'; '.join(sequence)}."
 
 
 def _scanner(scan: Mapping[str, Any]) -> Iterator[str]:

@@ -19,6 +19,13 @@ from .methods import graph_methods
 
 # A finding that a repeat would miss one time in five, the usual bar for power.
 _STABLE = 0.8
+_METHOD_NAMES = {
+    "images": "IMaGES",
+    "ges": "GES",
+    "ges-lingam": "GES with LiNGAM",
+    "direct-lingam": "DirectLiNGAM",
+    "ica-lingam": "ICA-LiNGAM",
+}
 
 
 def graph_summary(graph: Graph, most_named: int = 8) -> tuple[str, list[Note]]:
@@ -27,7 +34,7 @@ def graph_summary(graph: Graph, most_named: int = 8) -> tuple[str, list[Note]]:
     trials = f" on '{graph.settings.condition}' trials" if graph.settings.condition else ""
     found = counted(len(edges), "edge") if edges else "no edge"
     data = f"{len(graph.nodes)} regions in {counted(len(graph.participants), 'subject')}{trials}"
-    sentence = f"Among {data}, the method '{_title(graph)}' finds {found}"
+    sentence = f"Among {data}, {_title(graph)} finds {found}"
     if edges:
         sentence += f", {arrows or 'none'} with a direction"
     if 0 < len(edges) <= most_named:
@@ -155,8 +162,8 @@ def _inspected(graph: Graph) -> dict[str, Any]:
 
 
 def _title(graph: Graph) -> str:
-    rule = graph.settings.rule
-    return graph.method if rule == "safe" else f"{graph.method} ({rule})"
+    name, rule = _METHOD_NAMES[graph.method], graph.settings.rule
+    return name if rule == "safe" else f"{name} ({rule})"
 
 
 def _two_digits(values: Any) -> list[float]:

@@ -170,7 +170,7 @@ def _nuisance(glm: GlmSettings) -> Iterator[Prose]:
         terms.append(f"cosines for drifts slower than {glm.high_pass:g} s")
     if terms:
         yield "Nuisance regressors were " + listed_prose(terms) + "."
-    censored: list[Prose] = ["was not yet in steady state", "was blank, incomplete or spiked"]
+    censored: list[Prose] = ["preceded the steady state", "were blank, incomplete or spiked"]
     if limit := glm.censor_displacement:
         censored.append(
             Cited(
@@ -179,7 +179,11 @@ def _nuisance(glm: GlmSettings) -> Iterator[Prose]:
         )
     if limit := glm.censor_dvars:
         censored.append(f"had a standardised DVARS above {limit:g}")
-    yield "Any volume that " + joined(censored, " or ") + " was censored by a regressor of its own."
+    yield (
+        "Volumes were censored, each by a regressor of its own, if they "
+        + joined(censored, ", or ")
+        + "."
+    )
 
 
 def _motion_rules(rules: ParticipantSettings) -> Iterator[str]:

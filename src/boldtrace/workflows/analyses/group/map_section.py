@@ -89,7 +89,7 @@ def map_answer(result: GroupMap, unadjusted: GroupMap | None, sides: tuple[str, 
     """The same in a few words, where `sides` say what a positive and a negative effect mean."""
     (found, signs), sentences = _plain(result, unadjusted), []
     for side, sign in [("An effect", 1)] if result.is_f else zip(sides, (1, -1), strict=True):
-        if count := int((sign * found["peak_z"] > 0).sum()):
+        if count := int(np.count_nonzero(sign * found["peak_z"].to_numpy() > 0)):
             places = _places(result, signs == sign, _NAMED_IN_ANSWER)
             sentences.append(f"{side}{places} ({counted(count, 'cluster')}).")
     both = " both with and without the adjustment for response time"
@@ -163,7 +163,7 @@ def disagreements(name: str, adjusted: GroupMap, unadjusted: GroupMap) -> list[N
     for mark, (code, text) in DISAGREEMENTS.items():
         clusters = (unadjusted if mark == UNADJUSTED_ONLY else adjusted).clusters
         if len(own := clusters.loc[clusters[COLUMN] == mark]):
-            places = name_some(list(own["region"].dropna().unique()))
+            places = name_some([_in_prose(one) for one in own["region"].dropna().unique()])
             which = counted(len(own), "cluster") + f" ({places})" * bool(places)
             notes.append(Note.caution(code, text.format(which), test=name, count=len(own)))
     return notes
@@ -209,8 +209,8 @@ def _places(result: GroupMap, voxels: Array, count: int) -> str:
     shares: dict[str, dict[str, float]] = {}
     for label, name in label_names().items():
         if covered[label] and is_grey(name):
-            side, structure = re.findall(r"(left |right |)(.+?)(?:, pars .*)?$", name.lower())[0]
-            sides = shares.setdefault(re.sub(r"(.+), (\S+) .+", r"\2 \1", structure), {})
+            side, structure = _side_and_structure(name)
+            sides = shares.setdefault(structure, {})
             sides[side] = max(sides.get(side, 0), covered[label] / sizes[label])
     most = {structure: max(sides.values()) for structure, sides in shares.items()}
     names = []
@@ -220,6 +220,16 @@ def _places(result: GroupMap, voxels: Array, count: int) -> str:
             main = [side for side, share in shares[structure].items() if share >= least]
             names.append(main[0] * (len(main) == 1) + structure)
     return f" in {name_some(names, count)}" if names else ""
+
+
+def _side_and_structure(name: str) -> tuple[str, str]:
+    """Of "Left Cingulate Gyrus, anterior division": "left " and "anterior cingulate gyrus"."""
+    side, structure = re.findall(r"(left |right |)(.+?)(?:, pars .*)?$", name.lower())[0]
+    return side, re.sub(r"(.+), (\S+) .+", r"\2 \1", structure)
+
+
+def _in_prose(name: str) -> str:
+    return "".join(_side_and_structure(name.removeprefix("near ")))
 
 
 def _cluster_table(rows: pd.DataFrame, file: Path, unit: str) -> Markup:
