@@ -1,5 +1,6 @@
 """Regressors at the outcome: in the design, in exports, and through `run` on simulated images."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +12,21 @@ import boldtrace as bt
 from boldtrace.models.registry import MODELS
 from boldtrace.models.regressors.diagnostics import model_design
 from boldtrace.models.regressors.timing import run_timings
+from boldtrace.pipeline.bids.trials import trials_from_table
 from boldtrace.pipeline.errors import InputError
 from boldtrace.pipeline.glm.design.hrf import event_responses, peak_heights
+from boldtrace.pipeline.glm.model import TaskModel
+from boldtrace.pipeline.glm.statmap import StatMap
+from boldtrace.pipeline.inference.maps import analyse_group
 from boldtrace.pipeline.tables import read_table, write_table
+from boldtrace.rois.cleaning import RunSeries
 from boldtrace.workflows.model_regressors import read_events
 from boldtrace.workflows.settings_file import change_analysis
-from boldtrace.workflows.simulation import learning
+from boldtrace.workflows.simulation import learning, neural
+from boldtrace.workflows.studies.model_comparison import compare_models
 from tests.models.learning.own_delta import __file__ as delta_file
 
-RUN = "sub-01_task-a"
+RUN, ERROR = "sub-01_task-a", "prediction_error"
 
 
 @pytest.fixture(scope="module")
@@ -83,6 +90,40 @@ def test_a_parameter_that_varies_by_trial_is_a_regressor(trials, tmp_path):
     formula = 'behaviour.parameters=["inverse_temperature ~ center(onset)"]'
     _, found, _ = regressors_of(tmp_path, trials, ["inverse_temperature"], formula)
     assert abs(found.values["inverse_temperature"].corr(trials["onset"])) == pytest.approx(1)
+
+
+@pytest.mark.slow
+def test_a_late_response_to_the_cues_value_is_no_prediction_error_in_an_account():
+    random, runs = np.random.default_rng(0), {}
+    for name in "abcdefghij":
+        table, signal = learning.simulate_learner(60, False, random, (2.5, 2.5))[1:]
+        series = neural.sample(signal, 2.0 * np.arange(274) - 1.5)
+        series = pd.DataFrame(100 + series + random.normal(0, 0.05, series.shape))
+        series.columns = [region.name for region in learning.PLANTED]
+        own = trials_from_table(table.filter(learning.EVENT_COLUMNS))
+        own, values = replace(own, at_outcome=(ERROR,)), table[["value", ERROR]]
+        runs[name] = [RunSeries(name, series, 2.0, trials=own, modulators=values)]
+
+    def found(backed_by):
+        accounts = {"delta": ["value", ERROR]}
+        tests = compare_models(runs, TaskModel(), accounts, backed_by=backed_by).coefficients
+        assert set(tests["quantity"]) == {"value", ERROR}
+        return set(tests.loc[(tests["quantity"] == ERROR) & (tests["p_holm"] < 0.05), "region"])
+
+    assert "ventromedial" in found({})
+    assert found({ERROR: "outcome"}) == {"striatum"}
+
+
+def test_a_map_is_significant_only_where_its_backing_is_with_the_same_sign():
+    random = np.random.default_rng(0)
+
+    def maps(*means):
+        planted = np.repeat(means, 4)[:, None, None] + random.normal(0, 0.3, (10, 12, 4, 4))
+        return {str(n): StatMap(own, None, None, np.eye(4)) for n, own in enumerate(planted)}
+
+    backing = analyse_group(maps(3, -3, 0), space=None)
+    found = analyse_group(maps(3, 3, 3), space=None, backing=backing).thresholded
+    assert found[:4].all() and not found[4:].any()
 
 
 @pytest.fixture(scope="module")

@@ -47,14 +47,15 @@ def analyse_brain_behaviour(
     edge_coefficients: pd.DataFrame | None = None,
     threads: int = 1,
     columns: RunColumns | None = None,
+    backed_by: Mapping[str, str] = {},
 ) -> BrainBehaviour:
     """Link each participant's uncleaned region series to behaviour, in both directions.
 
-    `accounts` and `durations` are as for `compare_models`. `fit` is the fit to behaviour alone.
+    `accounts`, `durations` and `backed_by` are as for `compare_models`. `fit` is to behaviour.
     `region_effects` is `RegionTables.subjects`, and `edge_coefficients` is `Graph.coefficients`.
     """
     model = TaskModel(analysis.glm, correct=analysis.behaviour.correct)
-    compared = compare_models(runs, model, accounts, durations, threads)
+    compared = compare_models(runs, model, accounts, durations, threads, backed_by)
     notes, tables = list(compared.notes), {}
     try:
         trials, responses = trial_responses(runs, model)

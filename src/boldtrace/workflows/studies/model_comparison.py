@@ -17,6 +17,7 @@ from ...pipeline.errors import AnalysisError
 from ...pipeline.glm.design.cells import trial_values
 from ...pipeline.glm.design.joint import JointDesign
 from ...pipeline.glm.design.matrix import build_design, response_times
+from ...pipeline.glm.design.outcomes import OUTCOME
 from ...pipeline.glm.estimates import Effects, joint_estimates
 from ...pipeline.glm.fit import summarise_design
 from ...pipeline.glm.held_out import held_out_scores
@@ -27,6 +28,7 @@ from ...pipeline.inference.corrections import holm
 from ...pipeline.inference.mixed import group_test
 from ...pipeline.inference.regions import region_tables
 from ...pipeline.notes import Note
+from ...pipeline.tabular.values import find_column
 from ...rois.cleaning import RunSeries
 
 ALPHA = 0.05
@@ -76,16 +78,18 @@ def compare_models(
     accounts: Mapping[str, Sequence[str]],
     durations: Sequence[str] = (),
     threads: int = 1,
+    backed_by: Mapping[str, str] = {},
 ) -> ModelComparison:
     """Compare accounts of each region's uncleaned series, in scanner units.
 
     `model` gives the GLM's settings. An account is a list of columns of the runs' modulators or
-    trials; those in `durations` lengthen a trial's response instead of scaling it.
+    trials; those in `durations` lengthen a trial's response instead of scaling it. One that is
+    `backed_by` another is tested as in `region_tables`.
     """
     everything = [run for own in runs.values() for run in own]
     regions = list(dict.fromkeys(name for run in everything for name in run.table))
     timed = any(np.isfinite(response_times(trials_of(run))).any() for run in everything)
-    ladder, names = _ladder(model, accounts, durations, timed), sorted(runs)
+    ladder, names = _ladder(model, accounts, durations, timed, backed_by), sorted(runs)
     fitted = parallel_map(lambda name: _fit_subject(runs[name], regions, ladder), names, threads)
     gains = np.array([gain for gain, _, _ in fitted])
     notes = [note for _, _, own in fitted for note in own]
@@ -96,8 +100,9 @@ def compare_models(
     coefficients = []
     for account in accounts:
         effects = {name: own[account] for name, (_, own, _) in zip(names, fitted, strict=True)}
-        tables = region_tables(effects, regions)
-        coefficients.append(tables.tests.assign(account=account, quantity=tables.tests["contrast"]))
+        tables = region_tables(effects, regions, backed_by=backed_by)
+        own = tables.tests[tables.tests["contrast"].isin(accounts[account])]
+        coefficients.append(own.assign(account=account, quantity=own["contrast"]))
         notes += tables.notes
     tests = pd.concat([*coefficients] or [pd.DataFrame()], ignore_index=True)
     tests = tests.reindex(columns=COEFFICIENT_COLUMNS)
@@ -122,7 +127,11 @@ def trials_of(run: RunSeries) -> Trials:
 
 
 def _ladder(
-    model: TaskModel, accounts: Mapping[str, Sequence[str]], durations: Sequence[str], timed: bool
+    model: TaskModel,
+    accounts: Mapping[str, Sequence[str]],
+    durations: Sequence[str],
+    timed: bool,
+    backed_by: Mapping[str, str],
 ) -> _Ladder:
     columns = dict.fromkeys(column for own in accounts.values() for column in own)
     aliases = {column: f"account_column_{index}" for index, column in enumerate(columns)}
@@ -146,6 +155,8 @@ def _ladder(
         for account, own in accounts.items():
             lasting = tuple(aliases[column] for column in own if column in durations)
             scaling = tuple(aliases[column] for column in own if column not in durations)
+            # The outcome is in every design and no account. Naming it only gives it a test.
+            scaling += (OUTCOME,) * (OUTCOME not in aliases and OUTCOME in map(backed_by.get, own))
             tested.setdefault(account, len(models))
             steps.append(_Step(account, beside, len(models), baseline, is_account=True))
             models.append(replace(models[baseline], modulators=marks + scaling, durations=lasting))
@@ -182,7 +193,8 @@ def _fit_subject(
         if own:
             estimates = joint_estimates(JointDesign([one.design for one in summaries]), summaries)
         tested = ladder.models[ladder.tested[account]].test_names
-        aliases = {name: key for name, key in ladder.aliases.items() if key in tested}
+        named = {OUTCOME: OUTCOME} | ladder.aliases
+        aliases = {name: key for name, key in named.items() if key in tested}
         effects[account] = Effects({n: estimates[k] for n, k in aliases.items() if k in estimates})
         notes += [
             Note.notice(
@@ -215,6 +227,8 @@ def _with_aliases(run: RunSeries, aliases: Mapping[str, str]) -> Trials:
         added[f"{alias}_lacking"] = np.isnan(added[alias]).astype(float)
     table = pd.concat([trials.table, pd.DataFrame(added, trials.table.index)], axis=1)
     late = tuple(aliases.get(name, name) for name in trials.at_outcome)
+    if late and (paid := find_column(table.columns, OUTCOME)):
+        table, late = table.rename(columns={paid: OUTCOME}), (*late, OUTCOME)
     return replace(trials, table=table, at_outcome=late)
 
 

@@ -85,18 +85,21 @@ def _catalogue(
     credited = [name for name in tested if name != OUTCOME or name not in late]
     accounts = {label: credited} if credited else {}
     accounts |= {name: [name] for name in columns.chosen}
+    chosen = [quantity for quantity in own.quantities if quantity.name in tested]
+    backed_by = {one.name: one.backed_by for one in chosen if one.backed_by in tested}
     for rival in rivals:
         names = [quantity.name for quantity in rival.quantities if not quantity.is_duration]
         names = [name for name in names if name != OUTCOME]
         accounts[rival.label] = [f"{contrast_label(rival.label)}_{name}" for name in names]
         late += [f"{contrast_label(rival.label)}_{name}" for name in rival.at_outcome]
         values |= dict(zip(accounts[rival.label], (rival.values[n] for n in names), strict=True))
-    chosen = [quantity for quantity in own.quantities if quantity.name in tested]
+        backed = (one.name for one in rival.quantities if one.backed_by == OUTCOME)
+        backed_by |= {f"{contrast_label(rival.label)}_{name}": OUTCOME for name in backed}
     catalogue = Catalogue(
         tested,
         durations=[quantity.name for quantity in chosen if quantity.is_duration],
         at_outcome=late,
-        backed_by={one.name: one.backed_by for one in chosen if one.backed_by in tested},
+        backed_by=backed_by,
         accounts=accounts,
         meanings={quantity.name: quantity.meaning for quantity in chosen},
         scales={name: own.scales[name] for name in tested if name in own.scales},

@@ -38,5 +38,6 @@ def relate(context: Context, cohort: Cohort, analysis: Analysis, people: Path) -
         read_graphs(folder.group, folder.prefix)[0].coefficients if has_graph else None,
         context.threads,
         RunColumns(cohort.all_runs, people),
+        catalogue.backed_by,
     )
     write_brain_behaviour(with_notes(result, cohort.notes), folder.group, folder.prefix)
