@@ -18,7 +18,7 @@ KNOWN = {
     "ds051": (13, 102, ""),
     "ds114": (10, 100, ""),
     "ds210": (15, 225, "multi-echo"),
-    "7t_trt": (22, 132, "No events file"),
+    "7t_trt": (22, 132, "Events: none"),
     "ds000117": (16, 144, ""),
     "eyetracking_fmri": (1, 2, ""),
     "volume_timing": (1, 6, "VolumeTiming"),

@@ -201,7 +201,9 @@ def plan_cleaning(run: RunSeries, settings: ConnectivitySettings, glm: GlmSettin
                 "Regressed out a linear drift (the repetition time is unknown).",
             )
         )
-    if run.trials is None or not settings.remove_task:
+    if run.trials is not None and not len(run.trials.table):
+        notes.append(Note.info("no_events", "There were no events, so no task was removed."))
+    elif run.trials is None or not settings.remove_task:
         notes.append(
             Note.notice(
                 "task_not_removed",
@@ -232,13 +234,23 @@ def _clean_volumes(
 
 
 def chosen_confounds(
-    table: pd.DataFrame | None, settings: ConnectivitySettings, glm: GlmSettings
+    table: pd.DataFrame | None,
+    settings: ConnectivitySettings,
+    glm: GlmSettings,
+    global_signal: bool = True,
 ) -> tuple[str, ...]:
-    """The confounds to remove from a run with this table, written as in `[glm]`."""
+    """The confounds to remove from a run with this table, written as in `[glm]`.
+
+    Without `global_signal`, the default takes white matter and CSF in its place.
+    """
     if settings.confounds is not None:
         return settings.confounds
     present = [] if table is None else table.columns
-    held = (names for names in _PHYSIOLOGY if all(name in present for name in names))
+    held = (
+        names
+        for names in _PHYSIOLOGY[not global_signal :]
+        if all(name in present for name in names)
+    )
     return tuple(dict.fromkeys([*glm.confounds, *next(held, ())]))
 
 

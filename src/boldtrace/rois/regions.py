@@ -15,6 +15,7 @@ from ..pipeline.imaging.images import Volume, read_volume
 from ..pipeline.notes import Note
 from ..pipeline.space.groups import group_mask
 from ..pipeline.space.template import SPACE, brain_mask
+from .parcels import whole_labels
 from .settings import OWN_SPACE, RegionSettings, split_hemispheres
 
 if TYPE_CHECKING:
@@ -63,8 +64,13 @@ def define_regions(
     """
     points = apply_affine(affine, np.moveaxis(np.indices(shape), 0, -1))
     regions, defined = split_hemispheres(regions), []
+    masks = _Masks(points, affine, space, warp)
     for name, region in regions.items():
-        mask = _outline(region, points, affine, space, warp)
+        mask = (
+            masks.of(region, region.mask)
+            if region.mask
+            else _outline(region, points, affine, space)
+        )
         if csf is not None and region.atlas is not None:
             mask = _without_fluid(mask, csf, points, affine, space)
         if region.hemisphere != "joined":  # the midline belongs to neither
@@ -82,34 +88,87 @@ def define_regions(
     return [_set_apart(one, gap, defined, affine) for one, gap in zip(defined, gaps, strict=True)]
 
 
-def read_mask(region: RegionSettings, path: Path, space: str) -> tuple[Array, Array]:
-    """The user's mask on its own grid, and that grid's affine."""
+@dataclass(frozen=True)
+class _Image:
+    """A user's image, and the values besides 0 that it holds."""
+
+    path: Path
+    volume: Volume
+    values: Array
+
+    @classmethod
+    def read(cls, path: Path) -> "_Image":
+        volume = read_volume(path)
+        return cls(path, volume, np.unique(volume.data[volume.data != 0]))
+
+    def check(self, region: RegionSettings) -> None:
+        if region.label is None and not region.each and len(self.values) != 1:
+            raise InputError(
+                f"The mask holds {len(self.values)} values besides 0, and should hold one.",
+                "Choose some with `label`, take them all with `each = true`, or threshold it first "
+                "if it is a probability map.",
+                self.path,
+            )
+        if region.label is not None:
+            whole = whole_labels(self.values, self.path)
+            for absent in np.setdiff1d(region.label, whole):
+                listed = ", ".join(map(str, whole[:20])) or "none"
+                raise InputError(
+                    f"No voxel has the label {absent}.", f"It has {listed}.", self.path
+                )
+
+
+def check_mask(region: RegionSettings, path: Path, space: str) -> None:
+    """Refuse a user's image that is in another space, or does not hold the region."""
+    _check_space(region, space)
+    _Image.read(path).check(region)
+
+
+def _check_space(region: RegionSettings, space: str) -> None:
     if (declared := region.mask_space or space) != space:
         raise InputError(
             f"The mask is in {declared}, and the data are in {space}.",
             f"Warp it to {space}. Resampling alone would put it in the wrong place.",
-            path,
+            region.mask,
         )
-    volume = read_volume(path)
-    values = np.unique(volume.data[volume.data != 0])
-    if region.label is None:
-        if len(values) != 1:
-            raise InputError(
-                f"The mask holds {len(values)} values besides 0, and should hold one.",
-                "Choose some with `label`, or threshold it first if it is a probability map.",
-                path,
-            )
-        return volume.data != 0, volume.affine
-    labels = np.atleast_1d(region.label)
-    whole = values.round()
-    if abs(values - whole).max(initial=0) > 0.01:
-        raise InputError(
-            "Its labels are not whole numbers.", "Resample labels by nearest neighbour.", path
-        )
-    for absent in np.setdiff1d(labels, whole):
-        listed = ", ".join(f"{value:g}" for value in whole[:20])
-        raise InputError(f"No voxel has the label {absent}.", f"It has {listed or 'none'}.", path)
-    return np.isin(volume.data.round(), labels), volume.affine
+
+
+class _Masks:
+    """Users' images on one grid. Each is resampled once, however many regions it holds."""
+
+    def __init__(self, points: Array, affine: Array, space: str, warp: "Warp | None") -> None:
+        self.points, self.affine, self.space, self.warp = points, affine, space, warp
+        self._known: dict[tuple[Path, bool], tuple[_Image, Array]] = {}
+
+    def of(self, region: RegionSettings, path: Path) -> Array:
+        """By nearest neighbour. A region that falls between voxels takes those that it is in."""
+        warp = self.warp if region.mask_space == OWN_SPACE else None
+        _check_space(region, OWN_SPACE if warp else self.space)
+        if (key := (path, warp is None)) not in self._known:
+            image = _Image.read(path)
+            self._known[key] = image, self._resampled(image.volume, warp)
+        image, values = self._known[key]
+        image.check(region)
+        if not (mask := _chosen(values, region)).any():
+            source = image.volume
+            places = apply_affine(source.affine, np.argwhere(_chosen(source.data, region)))
+            places = warp.to_template(places) if warp else places
+            voxels = apply_affine(np.linalg.inv(self.affine), places).round().astype(int)
+            mask[*voxels[((voxels >= 0) & (voxels < mask.shape)).all(axis=1)].T] = True
+        return mask
+
+    def _resampled(self, source: Volume, warp: "Warp | None") -> Array:
+        points = self.points
+        points = warp.to_t1w(points.reshape(-1, 3)).reshape(points.shape) if warp else points
+        voxels = np.floor(apply_affine(np.linalg.inv(source.affine), points) + 0.5).astype(int)
+        inside = ((voxels >= 0) & (voxels < source.data.shape)).all(axis=-1)
+        values = np.zeros(points.shape[:3], source.data.dtype)
+        values[inside] = source.data[*voxels[inside].T]
+        return values
+
+
+def _chosen(values: Array, region: RegionSettings) -> Array:
+    return values != 0 if region.label is None else np.isin(values.round(), region.label)
 
 
 def _without_fluid(mask: Array, csf: Volume, points: Array, affine: Array, space: str) -> Array:
@@ -159,9 +218,7 @@ def _set_apart(region: Region, gap: float, regions: list[Region], affine: Array)
     return replace(region, mask=mask, notes=(*region.notes, note))
 
 
-def _outline(
-    region: RegionSettings, points: Array, affine: Array, space: str, warp: "Warp | None"
-) -> Array:
+def _outline(region: RegionSettings, points: Array, affine: Array, space: str) -> Array:
     shape = points.shape[:3]
     if region.atlas is not None:
         names = (region.atlas,) if isinstance(region.atlas, str) else region.atlas
@@ -170,28 +227,7 @@ def _outline(
         distance = np.linalg.norm(points - region.sphere, axis=-1)
         nearest = min(distance.min(), np.linalg.norm(voxel_sizes(affine)) / 2)
         return distance <= max(region.radius, nearest) + 1e-6
-    if region.mask is not None and region.mask_space == OWN_SPACE and warp:
-        return _resampled(*read_mask(region, region.mask, OWN_SPACE), points, affine, warp)
-    if region.mask is not None:
-        return _resampled(*read_mask(region, region.mask, space), points, affine)
     return brain_mask(shape, affine)
-
-
-def _resampled(
-    mask: Array, source: Array, points: Array, affine: Array, warp: "Warp | None" = None
-) -> Array:
-    """Nearest neighbour. A region that would fall between voxels takes the voxels that it is in."""
-    points = warp.to_t1w(points.reshape(-1, 3)).reshape(points.shape) if warp else points
-    voxels = np.floor(apply_affine(np.linalg.inv(source), points) + 0.5).astype(int)
-    inside = ((voxels >= 0) & (voxels < mask.shape)).all(axis=-1)
-    resampled = np.zeros(points.shape[:3], bool)
-    resampled[inside] = mask[*voxels[inside].T]
-    if not resampled.any():
-        places = apply_affine(source, np.argwhere(mask))
-        places = warp.to_template(places) if warp else places
-        voxels = apply_affine(np.linalg.inv(affine), places).round().astype(int)
-        resampled[*voxels[((voxels >= 0) & (voxels < resampled.shape)).all(axis=1)].T] = True
-    return resampled
 
 
 def _active(

@@ -28,6 +28,11 @@ class RegionSettings(Settings):
     label: int | tuple[int, ...] | None = Field(
         default=None, description="The value or values of a label image that make up the region."
     )
+    each: bool = Field(
+        default=False,
+        description="Make a region of each label of `mask`, or of each in `label`. They are named "
+        "by the `index` and `name` columns of the `.tsv` beside it, or else `NAME_1` and so on.",
+    )
     space: str | None = Field(
         default=None,
         description="The template that `mask` is in, or `T1w`, if its name has no `space-` entity.",
@@ -82,6 +87,8 @@ class RegionSettings(Settings):
             raise ValueError("give one of atlas, mask and sphere")
         if self.mask is None and (self.label is not None or self.space is not None):
             raise ValueError("label and space describe a mask, and there is none")
+        if self.each and (self.mask is None or self.is_personal):
+            raise ValueError("`each` needs a mask, which is the same for all participants")
         if self.localizer and not self.within:
             raise ValueError("a localizer needs `within` to name one of its contrasts")
         if self.mask and self.is_personal and not self.mask_space:
@@ -116,14 +123,28 @@ class RegionSettings(Settings):
 
 
 def split_hemispheres(regions: Mapping[str, RegionSettings]) -> dict[str, RegionSettings]:
-    """The regions as they appear in outputs: one whose hemispheres are apart becomes two."""
+    """The regions as they appear in outputs.
+
+    One whose hemispheres are apart becomes two, and a mask with `each` one for each label.
+    """
     named = {}
-    for name, region in regions.items():
-        if region.hemisphere != "apart":
-            named[name] = region
-            continue
-        for side in ("left", "right"):
-            if (half := f"{side}_{name}") in regions:
-                raise InputError(f"Two regions would be called '{half}'.", "Rename one of them.")
-            named[half] = region.model_copy(update={"hemisphere": side})
+    for name, region in (part for item in regions.items() for part in _parcels(*item)):
+        sides = ("left", "right") if region.hemisphere == "apart" else ()
+        halves = {f"{s}_{name}": region.model_copy(update={"hemisphere": s}) for s in sides}
+        for own, settings in (halves or {name: region}).items():
+            if own in named:
+                raise InputError(f"Two regions would be called '{own}'.", "Rename one of them.")
+            named[own] = settings
     return named
+
+
+def _parcels(name: str, region: RegionSettings) -> list[tuple[str, RegionSettings]]:
+    if not (region.each and region.mask):
+        return [(name, region)]
+    from .parcels import parcel_names
+
+    names = parcel_names(region.mask, name)
+    chosen = (region.label,) if isinstance(region.label, int) else region.label or names
+    for label in (label for label in chosen if label not in names):
+        raise InputError(f"No voxel has the label {label}.", "Leave it out.", region.mask)
+    return [(names[k], region.model_copy(update={"label": k, "each": False})) for k in chosen]

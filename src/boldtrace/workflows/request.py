@@ -10,12 +10,13 @@ from typing import TypeVar
 from ..pipeline.bids.derivatives import find_preprocessed
 from ..pipeline.bids.discovery import Filters, find_events, find_study
 from ..pipeline.bids.layout import Run, Study
-from ..pipeline.bids.trials import Trials, read_trials
+from ..pipeline.bids.trials import Trials, has_events, read_trials
 from ..pipeline.errors import InputError
+from .analyses.first_level.rest import as_rest, may_be_rest
 from .analyses.first_level.study_wide import is_settled, settled
 from .analysis import Analysis
 from .inputs.behaviour import read_study_trials
-from .inputs.drafting import Draft, draft_analysis
+from .inputs.drafting import Draft, draft_analysis, draft_rest
 from .inputs.own_models import admit_model_files, with_model_file
 from .inputs.unused_settings import idle_notes
 from .settings_file import change_analysis, find_analysis, load_analysis
@@ -62,6 +63,8 @@ class Request:
         admit_model_files(analysis, self.changes, is_named=self.analysis is not None)
         analysis = with_model_file(analysis)
         study = self._find(find_study, analysis, self.participant_labels)
+        if may_be_rest(analysis, study.task) and self._lacks_events(study, analysis):
+            analysis = as_rest(analysis)
         changes = [*self.changes, *["behaviour.parameters=[]"] * bool(self.parameters)]
         idle = idle_notes(analysis, changes, imported=self.derivatives is not None)
         study = replace(study, notes=(*study.notes, *idle))
@@ -74,10 +77,18 @@ class Request:
         """
         analysis = self._changed("")
         study = self._find(find_events, analysis, self.participant_labels if alone else ())
+        if analysis.events.rest or self._lacks_events(study, analysis):
+            return draft_rest(study.task, analysis)
         runs = _readable(evenly_spaced(study.runs, _DRAFTED_FROM), analysis)
         if alone and not runs:
             read_study_trials(study, analysis)
         return draft_analysis(study.task, runs, analysis)
+
+    def _lacks_events(self, part: Study, analysis: Analysis) -> bool:
+        """Whether no participant's run has events, so that jobs for one each agree."""
+        if not part.runs or any(map(has_events, part.runs)):
+            return False
+        return not any(map(has_events, self._find(find_events, analysis, ()).runs))
 
     def _settled(self, analysis: Analysis) -> Analysis:
         """Settled from all participants' events, so that jobs for one each agree."""

@@ -51,6 +51,11 @@ class Join(Settings):
 
 
 class EventSettings(Settings):
+    rest: bool = Field(
+        default=False,
+        description="Read no events, as for resting state. It is set for you if no run of the task "
+        "has any.",
+    )
     columns: dict[Literal[Role, LearningRole], str] = Field(
         default={},
         description="An expression over the table's own columns for a role: `{ response_time = "

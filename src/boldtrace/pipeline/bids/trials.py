@@ -1,5 +1,7 @@
 """From an events table to trials: one row each, with their conditions."""
 
+import gzip
+import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -73,14 +75,28 @@ def read_trials(
     """Read the events file of one run as trials, with times in seconds.
 
     `settings` is the `[events]` section. `conditions` defines further conditions, each by an
-    expression over the columns. A run without an events file raises `NoTableError`.
+    expression over the columns. A run without an events file raises `NoTableError`, unless the
+    settings say `rest`: then no run has a trial.
     """
+    if settings.rest:
+        return Trials(_no_events(), pd.DataFrame())
     if run.events is None:
         remedy = f"Add {run.name}_events.tsv beside it, or leave the run out."
         raise NoTableError("No events file applies to it.", remedy, run.bold)
     with blaming(run.events):
         trials = trials_of(read_rows(run.events, settings), settings, conditions, run)
     return replace(trials, levels=_levels(run.events_sidecar, trials.table, settings))
+
+
+def has_events(run: Run) -> bool:
+    """Whether the run has a file with more than a header. One that cannot be read may have."""
+    if run.events is None:
+        return False
+    try:
+        with (gzip.open if run.events.suffix == ".gz" else open)(run.events, "rb") as file:
+            return len(file.read().strip().splitlines()) > 1
+    except (OSError, EOFError, zlib.error):
+        return True
 
 
 def trials_from_table(

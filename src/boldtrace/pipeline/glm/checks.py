@@ -10,7 +10,14 @@ from .design.joint import JointDesign
 from .design.matrix import Design
 
 HIGH_INFLATION = 5.0
-_COLUMNS = ("test", "estimable", "efficiency", "variance_inflation", "caution", "caution_codes")
+CHECK_COLUMNS = (
+    "test",
+    "estimable",
+    "efficiency",
+    "variance_inflation",
+    "caution",
+    "caution_codes",
+)
 
 
 def check_design(*designs: Design) -> pd.DataFrame:
@@ -50,7 +57,7 @@ def check_design(*designs: Design) -> pd.DataFrame:
     for name, reason in joint.omitted.items():
         omitted = Note.caution("test_omitted", f"Cannot be estimated: {reason}.")
         rows.append((name, False, np.nan, np.nan, *_cells([omitted])))
-    return pd.DataFrame(rows, columns=pd.Index(_COLUMNS))
+    return pd.DataFrame(rows, columns=pd.Index(CHECK_COLUMNS))
 
 
 def _cells(cautions: list[Note]) -> tuple[str, str]:

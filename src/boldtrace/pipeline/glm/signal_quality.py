@@ -7,7 +7,6 @@ import numpy as np
 
 from ..arrays import Array
 from ..notes import Note
-from .design.matrix import Design
 
 _SAMPLE = 4000  # voxels; their median is then known to about 1%
 # At half the usual temporal SNR a run carries a quarter of the usual information. Between that and
@@ -46,12 +45,15 @@ def sample_voxels(data: Array) -> Array:
     return data[:, :: -(-data.shape[1] // _SAMPLE) | 1].astype(float)
 
 
-def residual_tsnr(sample: Array, design: Design) -> float:
-    """The median over voxels of the mean signal over the SD of what the design leaves of it."""
-    basis, means = design.span.basis, sample[~design.censored].mean(axis=0)
+def residual_tsnr(sample: Array, basis: Array, censored: Array) -> float:
+    """The median over voxels of the mean signal over the SD of what a design leaves of it.
+
+    `basis` [time, column] is the design's, and orthonormal.
+    """
+    means, dof = sample[~censored].mean(axis=0), len(basis) - basis.shape[1]
     centred = sample - means
-    spread = np.sqrt(((centred - basis @ (basis.T @ centred)) ** 2).sum(axis=0) / design.dof)
-    varies = np.ptp(sample[~design.censored], axis=0) > 0
+    spread = np.sqrt(((centred - basis @ (basis.T @ centred)) ** 2).sum(axis=0) / dof)
+    varies = np.ptp(sample[~censored], axis=0) > 0
     return float(np.median(means[varies] / spread[varies])) if varies.any() else 0.0
 
 

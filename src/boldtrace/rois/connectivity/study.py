@@ -43,34 +43,19 @@ def analyse_connectivity(
     is missing from over a fifth of the participants is left out; otherwise the runs that lack
     it are.
     """
-    _check_conditions(runs, settings)
-    runs = _named_apart(runs)
-    runs = {name: [with_inputs(run, settings) for run in own] for name, own in runs.items()}
-    runs, cautions = _complete(runs, settings)
+    runs, cautions = complete_runs(runs, settings)
     notes: dict[Note, list[str]] = defaultdict(list)
 
     def cleaned(condition: str | None) -> tuple[dict[str, pd.DataFrame], dict[str, float]]:
-        every = [run for own in runs.values() for run in own]
-        outcomes = parallel_map(lambda run: _clean(run, condition, settings, glm), every, threads)
-        by_name = dict(zip((run.name for run in every), outcomes, strict=True))
-        for name, outcome in by_name.items():
-            if isinstance(outcome, AnalysisError):
-                cautions.append(
-                    Note.caution(
-                        "run_not_cleaned",
-                        f"Left out {name}: {outcome.cause}",
-                        run=name,
-                        reason=outcome.cause,
-                    )
-                )
-            else:
-                for note in outcome.notes:
-                    notes[note].append(name)
-        done = {name: run for name, run in by_name.items() if isinstance(run, CleanedRun)}
+        done, failures = clean_runs(runs, condition, settings, glm, threads)
+        cautions.extend(failures)
+        for name, run in done.items():
+            for note in run.notes:
+                notes[note].append(name)
         cautions.extend(caution for caution in _scrubbing(done) if caution not in cautions)
         tables, dofs = {}, {}
         for name, own in runs.items():
-            parts = [part for run in own if isinstance(part := by_name[run.name], CleanedRun)]
+            parts = [done[run.name] for run in own if run.name in done]
             if (count := sum(len(part.table) for part in parts)) < MIN_VOLUMES:
                 what = f"trials of '{condition}'" if condition else "volumes"
                 cautions.append(
@@ -107,6 +92,34 @@ def analyse_connectivity(
             replace(found, cautions=(*cautions, *graph.cautions, *_leaks(graph, touching)))
         )
     return graphs
+
+
+def complete_runs(runs: Runs, settings: ConnectivitySettings) -> tuple[Runs, list[Note]]:
+    """The runs with the same regions and inputs in each, and cautions on what that cost."""
+    _check_conditions(runs, settings)
+    runs = _named_apart(runs)
+    runs = {name: [with_inputs(run, settings) for run in own] for name, own in runs.items()}
+    return _complete(runs, settings)
+
+
+def clean_runs(
+    runs: Runs,
+    condition: str | None,
+    settings: ConnectivitySettings,
+    glm: GlmSettings,
+    threads: int = 1,
+) -> tuple[dict[str, CleanedRun], list[Note]]:
+    """By name, each run that can be cleaned; and a caution for each that cannot."""
+    every = [run for own in runs.values() for run in own]
+    outcomes = parallel_map(lambda run: _clean(run, condition, settings, glm), every, threads)
+    done, cautions = {}, []
+    for run, outcome in zip(every, outcomes, strict=True):
+        if isinstance(outcome, CleanedRun):
+            done[run.name] = outcome
+        else:
+            text, reason = f"Left out {run.name}: {outcome.cause}", outcome.cause
+            cautions.append(Note.caution("run_not_cleaned", text, run=run.name, reason=reason))
+    return done, cautions
 
 
 def part_coefficients(

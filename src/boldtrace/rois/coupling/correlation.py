@@ -51,9 +51,14 @@ def correlate_seed(
     correlations, overlap = np.hstack(found)
     # Bartlett's (1935) variance for two series of the first order. Runs weigh by their length.
     variances, root = (1 + overlap) / (1 - overlap), np.sqrt(dof - 2)
-    scores = root * np.arctanh(correlations.clip(-_LARGEST, _LARGEST))
+    scores = root * fisher_z(correlations)
     trials = dict.fromkeys(CORRELATION, np.ones(1))
     return RunCoupling(((),), trials, np.array([[root]]), scores[None], variances, dof)
+
+
+def fisher_z(correlations: Array) -> Array:
+    """Fisher's transform, kept finite."""
+    return np.arctanh(correlations.clip(-_LARGEST, _LARGEST))
 
 
 def _moments(seed: Array, values: Array) -> Array:

@@ -22,6 +22,7 @@ ANALYSES = [
     "group",
     "regions",
     "coupling",
+    "matrices",
     "connectivity",
     "brain_behaviour",
     "robustness",

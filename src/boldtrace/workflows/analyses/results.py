@@ -15,6 +15,7 @@ from ...pipeline import output_names
 from ...pipeline.bids.layout import LeftOut, Run
 from ...pipeline.bids.trials import Trials
 from ...pipeline.citations import Prose
+from ...pipeline.glm.checks import CHECK_COLUMNS
 from ...pipeline.glm.design.matrix import response_times
 from ...pipeline.inference.files import stored_method
 from ...pipeline.inference.maps import GroupMap
@@ -159,6 +160,8 @@ class Results:
 
     @cached_property
     def estimability(self) -> pd.DataFrame:
+        if self.analysis.events.rest:
+            return pd.DataFrame(columns=pd.Index(CHECK_COLUMNS))
         files = (self.folder.subject_file(name, output_names.ESTIMABILITY) for name in self.runs)
         return pd.concat([read_table(file) for file in files], ignore_index=True)
 

@@ -50,12 +50,11 @@ class OutputFolder:
     def run_file(self, run: Run, name: str) -> Path:
         return self.root / run.folder / f"{run.name}_{name}"
 
-    def subject_file(self, participant_id: str, name: str) -> Path:
-        return self.root / participant_id / "func" / f"{participant_id}_{self.prefix}{name}"
+    def subject_file(self, participant_id: str, name: str, session: str | None = None) -> Path:
+        parts = [participant_id, *([f"ses-{session}"] if session else [])]
+        return self.root.joinpath(*parts, "func", f"{'_'.join(parts)}_{self.prefix}{name}")
 
     def subject_maps(self, participant_id: str, session: str | None = None) -> tuple[Path, str]:
         """The folder of a subject's maps, and the start of their names."""
-        parts = [participant_id, *([f"ses-{session}"] if session else [])]
-        return self.root.joinpath(
-            *parts, "func"
-        ), f"{'_'.join(parts)}_{self.prefix}space-{self.space}"
+        start = self.subject_file(participant_id, f"space-{self.space}", session)
+        return start.parent, start.name

@@ -44,6 +44,21 @@ hippocampus = { atlas = "anterior hippocampus" }
 caudate = { atlas = "caudate" }
 prefrontal = { atlas = "prefrontal cortex" }"""
 
+_REST = """[events]
+rest = true  # no events are read
+
+[regions]  # atlas names, masks or spheres: for the graph, the matrices and seeds
+hippocampus = { atlas = "anterior hippocampus" }
+precuneus = { atlas = "precuneus" }
+prefrontal = { atlas = "prefrontal cortex" }
+# parcels = { mask = "atlas-Mine_dseg.nii.gz", each = true }  # a region for each label
+
+[seed_maps.precuneus]  # its correlation with every voxel
+seed = "precuneus"
+""".strip()
+
+_HEADING = "# Settings for boldtrace; docs/settings.md lists them all."
+
 _CONNECTIVITY = """[connectivity]
 method = "images"  # or ges, direct-lingam, ica-lingam, ges-lingam"""
 
@@ -88,7 +103,7 @@ def draft_analysis(task: str, runs: Sequence[Trials], given: Analysis | None = N
     if "trial_type" in trials.table:
         notes += describe_near_duplicates("trial_type", np.asarray(trials.table["trial_type"]))
     opening = [
-        "# Settings for boldtrace; docs/settings.md lists them all.",
+        _HEADING,
         *_conditions(trials, names, meanings),
         *map(_comment, notes),
         f"task = {_quoted(task)}",
@@ -98,6 +113,19 @@ def draft_analysis(task: str, runs: Sequence[Trials], given: Analysis | None = N
     sections = ["\n".join(opening), *(["\n".join(["[participants]", *people])] if people else [])]
     text = "\n\n".join([*sections, events, *parts, _CONNECTIVITY]) + "\n"
     return Draft(text, (*notes, *questions))
+
+
+def draft_rest(task: str, given: Analysis) -> Draft:
+    """For runs without events. It keeps the `[participants]` settings that are `given`."""
+    people = _lines(given.participants.model_dump(mode="json", exclude_defaults=True))
+    sections = [
+        f"{_HEADING}\ntask = {_quoted(task)}",
+        *(["\n".join(["[participants]", *people])] if people else []),
+        _REST,
+        _CONNECTIVITY,
+    ]
+    text = "No events were read, so the draft is for rest: a graph, matrices and a seed map."
+    return Draft("\n\n".join(sections) + "\n", (Note.info("drafted_as_rest", text),))
 
 
 def _meanings(trials: Trials, column: str) -> dict[str, str]:

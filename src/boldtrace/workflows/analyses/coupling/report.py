@@ -38,6 +38,7 @@ def _methods(results: Results) -> Iterator[Prose]:
             "cole2019",
         )
     task = ", less the mean response to any task," * settings.remove_task
+    task *= not analysis.events.rest
     for one in analysis.seed_maps.values():
         if one.condition:
             yield Cited(

@@ -21,6 +21,7 @@ from ..checks import Check, Checks, Inspection, UsableRuns, require
 from .design_checks import check_designs
 from .event_checks import check_against_scans, check_all_events, check_events
 from .named_tests import factor_effect
+from .rest import refuse_task_settings, rest_cautions
 from .study_wide import MOST_LEVELS, found_levels
 from .task_models import condition_model, regressor_contrasts
 
@@ -40,6 +41,9 @@ def _settings(inspection: Inspection, usable: UsableRuns) -> Iterator[Check]:
     analysis, trials = inspection.analysis, usable.trials
     yield partial(_check_spelling, trials)
     yield partial(check_confound_names, usable.study, analysis, analysis.glm.confounds)
+    if analysis.events.rest:
+        yield partial(refuse_task_settings, analysis, usable.study.task)
+        return
     if inspection.whole:
         yield partial(check_names, condition_model(analysis), usable.conditions)
         yield partial(_check_ignored, analysis, trials, usable.conditions)
@@ -54,7 +58,10 @@ def _settings(inspection: Inspection, usable: UsableRuns) -> Iterator[Check]:
 def _study(inspection: Inspection) -> None:
     if not inspection.findings.stops_study:
         check_designs(inspection.analysis, inspection.findings, inspection.whole)
-    check_all_events(inspection.analysis, inspection.findings)
+    if inspection.analysis.events.rest:
+        inspection.findings.cautions += rest_cautions(inspection.findings.study.task)
+    else:
+        check_all_events(inspection.analysis, inspection.findings)
 
 
 def _summary(analysis: Analysis) -> dict[str, Iterable[str]]:
@@ -64,7 +71,8 @@ def _summary(analysis: Analysis) -> dict[str, Iterable[str]]:
     ]
     model = condition_model(analysis)
     effects = [factor_effect(model, name) for name in model.factor_effects]
-    return {"Contrasts": contrasts, "Factors": effects, "Trends": analysis.trends}
+    events = ["none, as at rest"] * analysis.events.rest
+    return {"Events": events, "Contrasts": contrasts, "Factors": effects, "Trends": analysis.trends}
 
 
 def _check_spelling(trials: Mapping[str, Trials]) -> None:

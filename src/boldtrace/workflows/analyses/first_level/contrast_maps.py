@@ -29,7 +29,7 @@ def of_conditions(
     sessions: Sequence[str],
 ) -> Sequence[LeftOut]:
     """Write the maps of the conditions' GLM, with its checks and notes."""
-    if runs := _fitted(context, runs):
+    if not reading.events.rest and (runs := _fitted(context, runs)):
         fits = [stored_fit(folder, reading.data(run), model, context.threads) for run in runs]
         combined = _write(folder, runs, fits, sessions, output_names.DESIGN)
         participant_id = runs[0].participant_id

@@ -52,6 +52,8 @@ def _designs(
             if confounds is not None and (verdict := judge_motion(run, confounds, rules, glm)):
                 findings.set_aside.append(verdict)
                 continue
+            if analysis.events.rest:
+                continue
             trials, scan = findings.trials[run.name], findings.scans[run.name]
             with blaming(run.name):
                 design = build_design(trials, scan, model, confounds)

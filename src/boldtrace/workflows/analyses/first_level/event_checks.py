@@ -27,7 +27,7 @@ def check_events(run: Run, analysis: Analysis, findings: Findings) -> None:
     for reason, count in trials.dropped.items():
         text = f"Rows are dropped: {reason}."
         findings.warn(run.name, Note.notice("rows_dropped", text, reason=reason, count=count))
-    if not len(trials.table):
+    if not len(trials.table) and not analysis.events.rest:
         cause = "It has no trial left after the [events] settings."
         raise InputError(cause, "Check events.keep and events.ignore.", run.events)
     rows = np.flatnonzero(np.isnan(trials.table["duration"].to_numpy()))

@@ -4,13 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import numpy as np
+import pandas as pd
 
 from ....pipeline import output_names
+from ....pipeline.arrays import Array
 from ....pipeline.bids.layout import LeftOut, Run
 from ....pipeline.bids.participant_settings import ParticipantSettings
 from ....pipeline.errors import AnalysisError, BoldtraceError
 from ....pipeline.glm.design.matrix import Design
-from ....pipeline.glm.design.nuisance import damaged_volumes, mean_displacement
+from ....pipeline.glm.design.nuisance import damaged_volumes, mean_displacement, nuisance_columns
 from ....pipeline.glm.maps import (
     EffectMaps,
     fit_smoothed,
@@ -21,6 +23,8 @@ from ....pipeline.glm.signal_quality import residual_tsnr, sample_voxels
 from ....pipeline.glm.stored_fits import write_fit
 from ....pipeline.imaging.series import MaskedSeries, read_series, smooth_in_place
 from ....pipeline.outputs import write_json
+from ....pipeline.tables import write_table
+from ....rois.cleaning import removed_space
 from ...destination.output_folder import OutputFolder
 from ...stages.step import Context
 from ..cohort import Reading, RunData
@@ -50,7 +54,10 @@ def conditions(
             if verdict := judge_motion(run, one.confounds, rules, model.settings):
                 left_out.append(verdict)
                 continue
-            measures[run.name] = _fit_conditions(folder, one, model, context.threads)
+            if reading.events.rest:
+                measures[run.name] = _measure_rest(folder, one, model)
+            else:
+                measures[run.name] = _fit_conditions(folder, one, model, context.threads)
     if measures:
         write_json(folder.subject_file(runs[0].participant_id, output_names.MEASURES), measures)
     return left_out
@@ -73,16 +80,30 @@ def _fit_conditions(
     series = read_voxels(one)
     sample = sample_voxels(series.data)
     fit, design = fit_voxels(one, series, model, threads)
-    if not (tsnr := residual_tsnr(sample, design)):
-        cause = "The run is blank: no voxel in its mask changes over time."
-        raise AnalysisError(cause, "Preprocess it again, or leave it out.", one.files.bold)
+    measures = _measures(one, sample, design.span.basis, design.censored)
     if model.settings.single_trials:
         place = folder.root / one.run.folder, f"{one.run.name}_space-{folder.space}"
         write_single_trials(series, one.trials, one.scan, model, one.confounds, *place)
     write_fit(folder.run_file(one.run, output_names.FIT), fit)
+    return measures
+
+
+def _measure_rest(folder: OutputFolder, one: RunData, model: TaskModel) -> dict[str, float]:
+    """Without events there is nothing to fit, and the design has only nuisance regressors."""
+    nuisance = nuisance_columns(one.scan, model.settings, one.confounds)
+    design, sample = pd.DataFrame(nuisance.columns), sample_voxels(read_voxels(one).data)
+    measures = _measures(one, sample, removed_space(design.to_numpy()), nuisance.censored)
+    write_table(folder.run_file(one.run, output_names.DESIGN), design)
+    return measures
+
+
+def _measures(one: RunData, sample: Array, basis: Array, censored: Array) -> dict[str, float]:
+    if not (tsnr := residual_tsnr(sample, basis, censored)):
+        cause = "The run is blank: no voxel in its mask changes over time."
+        raise AnalysisError(cause, "Preprocess it again, or leave it out.", one.files.bold)
     return {
         "mean_fd": mean_displacement(one.confounds),
-        "censored_fraction": design.censored.mean(),
+        "censored_fraction": censored.mean(),
         "damaged_volumes": int(damaged_volumes(one.confounds).sum()),
         "residual_tsnr": tsnr,
     }

@@ -56,6 +56,13 @@ _CONFOUNDS: dict[str, Prose] = {
 
 def first_level_methods(results: Results) -> Iterator[Prose]:
     analysis, glm = results.analysis, results.analysis.glm
+    if analysis.events.rest:
+        yield "The runs had no events, and no task was modelled."
+        if glm.smoothing and analysis.seed_maps:
+            yield f"Maps are of runs smoothed with a Gaussian of {glm.smoothing:g} mm FWHM."
+        yield _censoring(glm)
+        yield from _motion_rules(analysis.participants)
+        return
     smoothed = f"smoothed with a Gaussian kernel of {glm.smoothing:g} mm FWHM, "
     smoothed *= bool(glm.smoothing)
     yield (
@@ -170,6 +177,10 @@ def _nuisance(glm: GlmSettings) -> Iterator[Prose]:
         terms.append(f"cosines for drifts slower than {glm.high_pass:g} s")
     if terms:
         yield "Nuisance regressors were " + listed_prose(terms) + "."
+    yield _censoring(glm)
+
+
+def _censoring(glm: GlmSettings) -> Prose:
     censored: list[Prose] = ["preceded the steady state", "were blank, incomplete or spiked"]
     if limit := glm.censor_displacement:
         censored.append(
@@ -179,7 +190,7 @@ def _nuisance(glm: GlmSettings) -> Iterator[Prose]:
         )
     if limit := glm.censor_dvars:
         censored.append(f"had a standardised DVARS above {limit:g}")
-    yield (
+    return (
         "Volumes were censored, each by a regressor of its own, if they "
         + joined(censored, ", or ")
         + "."

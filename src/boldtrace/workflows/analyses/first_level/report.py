@@ -7,7 +7,7 @@ from .methods import first_level_methods
 
 def _report(results: Results) -> Contribution:
     return Contribution(
-        support=[design_section(results)],
+        support=[] if results.analysis.events.rest else [design_section(results)],
         methods=list(first_level_methods(results)),
     )
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from ....pipeline.arrays import Array
 from ....pipeline.errors import InputError
 from ....pipeline.glm.statmap import StatMap
@@ -42,8 +44,8 @@ def outlines(regions: Mapping[str, RegionSettings], like: StatMap, space: str) -
 
     grid, masks = (like.effect.shape[:3], like.affine, space), {}
     for name, region in regions.items():
-        sides = define_regions({name: region.model_copy(update={"gap": 0})}, *grid)
-        masks[name] = sides[0].mask | sides[-1].mask
+        parts = define_regions({name: region.model_copy(update={"gap": 0})}, *grid)
+        masks[name] = np.any([part.mask for part in parts], axis=0)
     return masks
 
 

@@ -7,8 +7,8 @@ from ....pipeline.bids.layout import Study
 from ....pipeline.errors import InputError
 from ....pipeline.notes import Note
 from ....pipeline.space.groups import check_group, stand_in
-from ....pipeline.wording import listed
-from ....rois.settings import OWN_SPACE, RegionSettings
+from ....pipeline.wording import counted, listed
+from ....rois.settings import OWN_SPACE, RegionSettings, split_hemispheres
 from ...analysis import Analysis
 from ..checks import Check, Checks, Inspection, UsableRuns, require
 from ..named_tests import named_tests
@@ -42,7 +42,7 @@ def _check_within(name: str, analysis: Analysis, task: str) -> None:
 def _check_masks(name: str, region: RegionSettings, study: Study) -> None:
     if not region.mask:
         return
-    from ....rois.regions import read_mask
+    from ....rois.regions import check_mask
 
     is_own = region.mask_space == OWN_SPACE
     if is_own and any(run.preprocessed for run in study.runs):
@@ -50,7 +50,20 @@ def _check_masks(name: str, region: RegionSettings, study: Study) -> None:
         raise InputError(cause, f"Warp the masks to {study.space} with that program's transforms.")
     masks = (region.of_participant(one.participant_id).mask for one in study.participants)
     for mask in filter(None, dict.fromkeys(masks)):
-        read_mask(region, mask, OWN_SPACE if is_own else study.space)
+        check_mask(
+            region.model_copy(update={"mask": mask}), mask, OWN_SPACE if is_own else study.space
+        )
 
 
-CHECKS = Checks(settings=_settings, summary=lambda analysis: {"Regions": analysis.regions})
+def _summary(analysis: Analysis) -> dict[str, list[str]]:
+    return {
+        "Regions": [
+            f"{name} ({counted(len(split_hemispheres({name: one})), 'region')})"
+            if one.each
+            else name
+            for name, one in analysis.regions.items()
+        ]
+    }
+
+
+CHECKS = Checks(settings=_settings, summary=_summary)

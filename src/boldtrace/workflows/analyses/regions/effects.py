@@ -80,8 +80,9 @@ def _effects(
     for run in runs:
         stored.append(run_series(folder, one := models.reading.data(run)))
         series = stored[-1].table.to_numpy(float)
-        fit = summarise_run(series, one.trials, one.scan, models.model, one.confounds)
-        first_fits.append((run.name, fit))
+        if not models.reading.events.rest:
+            fit = summarise_run(series, one.trials, one.scan, models.model, one.confounds)
+            first_fits.append((run.name, fit))
         if second.slope_names:
             trials = with_regressors(folder, run, one.trials)
             fit = summarise_run(series, trials, one.scan, second, one.confounds)

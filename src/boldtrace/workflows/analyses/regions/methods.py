@@ -7,7 +7,7 @@ from ....pipeline.citations import Cited, Prose
 from ....pipeline.space.groups import stand_in
 from ....pipeline.tables import read_table
 from ....pipeline.wording import counted, listed
-from ....rois.settings import RegionSettings
+from ....rois.settings import RegionSettings, split_hemispheres
 from ..results import Results
 from ..step_names import CELLS_STEP
 
@@ -15,7 +15,8 @@ from ..step_names import CELLS_STEP
 def region_methods(results: Results) -> Iterator[Prose]:
     regions, notes = results.analysis.regions, results.region_notes
     named = [f"{name} ({', '.join(_region(results, name, one))})" for name, one in regions.items()]
-    yield f"We defined {counted(len(regions), 'region')} of interest: {listed(named)}."
+    count = len(split_hemispheres(regions))
+    yield f"We defined {counted(count, 'region')} of interest: {listed(named)}."
     if any(one.atlas for one in regions.values()):
         yield Cited(
             "Anatomical names are those of the Harvard-Oxford atlas (Desikan et al. 2006).",
@@ -47,6 +48,8 @@ def _region(results: Results, name: str, region: RegionSettings) -> Iterator[str
     if region.mask:
         labels = [region.label] if isinstance(region.label, int) else region.label or ()
         part = f"label {' or '.join(map(str, labels))} of " * bool(labels)
+        if region.each:
+            part = f"each of {counted(len(split_hemispheres({name: region})), 'part')} of "
         yield f"{part}the mask {region.mask.name}"
     if region.sphere:
         centre = ", ".join(f"{x:g}" for x in region.sphere)
@@ -61,7 +64,7 @@ def _region(results: Results, name: str, region: RegionSettings) -> Iterator[str
 
 def _functional_limit(results: Results, name: str, region: RegionSettings) -> str:
     """What `within` came to: where too little is active, a region is used whole."""
-    runs, own = len(results.all_runs), (name, f"left_{name}", f"right_{name}")
+    runs, own = len(results.all_runs), split_hemispheres({name: region})
     unlimited = (note.values for note in results.region_notes if note.code == "region_whole")
     whole = len({one["run"] for one in unlimited if one["region"] in own})
     side = "<" if region.threshold < 0 else ">"
@@ -71,7 +74,7 @@ def _functional_limit(results: Results, name: str, region: RegionSettings) -> st
     limit = f"z {side} {region.threshold:g} for {region.within} in {source}"
     if len(results.runs) < 3 and not region.localizer:
         return "used whole, as there were too few participants for a functional limit"
-    if whole == runs and region.hemisphere != "apart":
+    if whole == runs and len(own) == 1:
         return f"used whole, as too few voxels had {limit}"
     exception = f", but used whole in {whole} of {runs} runs, where too few did"
     return f"limited to voxels with {limit}{exception * bool(whole)}"

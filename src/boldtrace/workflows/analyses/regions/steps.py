@@ -5,6 +5,7 @@ from pathlib import Path
 from ....pipeline.bids.layout import Participant
 from ....pipeline.inference.settings import GroupSettings
 from ....rois.responses import cell_names
+from ....rois.settings import split_hemispheres
 from ...stages.step import Step, call
 from ..behaviour.steps import fit_steps
 from ..coupling.asked import couplings_of
@@ -71,8 +72,11 @@ def _extraction(
     group: GroupPlan, participant: Participant, others: tuple[str, ...], localizers: dict[str, Path]
 ) -> Step:
     plan, analysis, name = group.plan, group.analysis, participant.participant_id
-    regions = {key: region.of_participant(name) for key, region in analysis.regions.items()}
-    masks = [region.mask for region in regions.values()]
+    # With parcels named here, an edit to their table redoes the step.
+    regions = {
+        k: one.of_participant(name) for k, one in split_hemispheres(analysis.regions).items()
+    }
+    masks = {region.mask: None for region in regions.values()}
     fluids = {run.preprocessed.csf: None for run in participant.runs if run.preprocessed}
     action = call(
         extraction.regions_and_regressors,
