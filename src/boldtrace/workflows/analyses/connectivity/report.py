@@ -10,6 +10,7 @@ from ..step_names import GRAPH_STEP
 from .graph_section import graph_section, graph_summary
 from .methods import graph_methods
 
+_MOST_LISTED = 20
 _NO_PROOF = Note.caution("arrow_is_no_proof", "An arrow is no proof of cause.")
 
 
@@ -19,7 +20,9 @@ def _report(results: Results) -> Contribution:
     folder = results.folder
     graphs = read_graphs(folder.group, folder.prefix)
     section = graph_section(graphs, folder.group, folder.figures, folder.prefix)
-    opening = f"We searched for a directed graph among {listed(graphs[0].nodes)}."
+    nodes = graphs[0].nodes
+    among = listed(nodes) if len(nodes) <= _MOST_LISTED else f"{len(nodes)} regions"
+    opening = f"We searched for a directed graph among {among}."
     return Contribution(
         answers=[_answer(results, graphs[0], section.anchor)],
         findings=[section],

@@ -35,7 +35,7 @@ def write(
     glm: GlmSettings,
     asked: Sequence[Question],
 ) -> None:
-    """The first of those `asked` is the default test. Notes on the others have their `model`."""
+    """The first of those `asked` is the default test. Notes on a test have its `model`."""
     cohort, folder = cohort.after(context), cohort.folder
     series = cohort_series(cohort, reading, current_catalogue(context, folder).tested)
     study = RegionMatrices(series, settings, glm, context.threads)
@@ -113,10 +113,10 @@ def _tests(
         effects = np.array([values[scan][first, second] for scan in design.scans])
         found = feature_tests(effects, None, design, question.settings.alpha)
     except BoldtraceError as error:
-        text = f"The matrices have no test '{question.label}'. {error.cause}"
+        text = f"The pairs have no test. {error.cause}"
         notes.append(Note.caution("no_matrix_test", text, model=question.label, reason=error.cause))
         return []
-    notes += [note.at(question.label, model=question.label) for note in design.notes]
+    notes += [note.with_values(model=question.label) for note in design.notes]
     names = np.array(regions)
     pairs = {"model": question.label, "kind": kind, "region": names[first], "other": names[second]}
     return [pd.DataFrame(pairs | found | {"p_fdr": fdr(found["p"])})]
