@@ -45,6 +45,8 @@ def _parcel_names(image: Path, table: Path, stem: str, *_stamps: int) -> dict[in
         cause = f"It does not name the label {label} of {image.name}."
         raise InputError(cause, "Add it, or give the table that belongs to the image.", table)
     names = {label: known[str(label)] for label in labels}
+    # A header of numbers would be read as a row of data.
+    names = {label: f"{stem}_" * name.isdigit() + name for label, name in names.items()}
     counts = Counter(names.values())
     return {label: name + f"_{label}" * (counts[name] > 1) for label, name in names.items()}
 

@@ -78,8 +78,9 @@ def test_a_study_of_rest_gives_series_a_graph_matrices_and_seed_maps(tmp_path, b
     own = study.out / "sub-1/ses-post/func/sub-1_ses-post_task-rest_desc-correlation_relmat.tsv"
     assert read_table(own)["apart"][0] == pytest.approx(0.5**0.5, abs=0.1)
     tests = read_table(group / "task-rest_matrix_tests.tsv").query("model == 'change'")
-    found = tests.query("kind == 'partial' and p_holm < 0.001")
+    found = tests.query("kind == 'partial' and p_holm <= 0.05")
     assert found[["region", "other"]].to_numpy().tolist() == [["first", "apart"]]
+    assert found["effect"].item() == pytest.approx(-np.arctanh(0.625), abs=0.15)  # pre minus post
 
     (file,) = group.glob("*contrast-seeded_stat-effect_statmap.nii.gz")
     assert nib.load(file).get_fdata()[LABELS == 2].mean() == pytest.approx(0.66, abs=0.06)

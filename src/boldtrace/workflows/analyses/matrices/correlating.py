@@ -116,6 +116,8 @@ def _tests(
         text = f"The pairs have no test. {error.cause}"
         notes.append(Note.caution("no_matrix_test", text, model=question.label, reason=error.cause))
         return []
+    text = f"The test is of {design.description}."
+    notes.append(Note.info("matrix_test", text, model=question.label))
     notes += [note.with_values(model=question.label) for note in design.notes]
     names = np.array(regions)
     pairs = {"model": question.label, "kind": kind, "region": names[first], "other": names[second]}

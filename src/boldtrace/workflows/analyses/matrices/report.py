@@ -14,7 +14,7 @@ from ....pipeline.glm.contrasts import contrast_label
 from ....pipeline.notes import load_notes
 from ....pipeline.outputs import read_json
 from ....pipeline.tables import read_source
-from ....pipeline.wording import name_some
+from ....pipeline.wording import counted, name_some
 from ...report import page
 from ..group.questions import Question, questions
 from ..results import Contribution, Results
@@ -50,16 +50,18 @@ def _report(results: Results) -> Contribution:
         if question.name is None:
             parts.append(_means(results, regions, rows.iloc[: 0 if question.compares else None]))
         if question.name or question.compares:
-            parts += [page.heading(f"Group test: {question.label}"), _test(results, regions, rows)]
+            about = page.paragraph(" ".join(note for note in own if note.code == "matrix_test"))
+            title = page.heading(f"Group test: {question.label}")
+            parts += [title, about, _test(results, regions, rows)]
         if len(rows):
             sentences.append(_sentence(question, found))
-        parts.append(page.cautions(own))
+        parts.append(page.cautions([note for note in own if note.level != "info"]))
         if len(found):
             shown = page.table(found.dropna(axis=1, how="all").head(_MOST_ROWS), file)
             parts.append(page.folded(f"The strongest pairs, of {len(found)} found", shown))
     section = page.Section("Matrices", page.join(*parts))
-    tested = f"were tested (Holm p ≤ {alpha:g})" if sentences else "were correlated, with no test"
-    text = " ".join([f"The regions' pairs, {pairs:,} in all, {tested}.", *sentences])
+    tested = f"tested at Holm p ≤ {alpha:g}" if sentences else "with no test"
+    text = " ".join([f"{counted(pairs, 'pair')} of regions, {tested}.", *sentences])
     return Contribution(
         answers=[page.Answer("Matrices", section.anchor, text, doubts)],
         findings=[section],
@@ -68,7 +70,7 @@ def _report(results: Results) -> Contribution:
 
 
 def _sentence(question: Question, found: pd.DataFrame) -> str:
-    counts = [int((found["kind"] == kind).sum()) or "none" for kind in _TITLES]
+    counts = [list(found["kind"]).count(kind) or "none" for kind in _TITLES]
     if not question.compares:
         text = "The mean correlation differs from zero in {}, and the partial one in {}"
         text = text.format(*counts)
