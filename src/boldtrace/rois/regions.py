@@ -64,7 +64,7 @@ def define_regions(
     """
     points = apply_affine(affine, np.moveaxis(np.indices(shape), 0, -1))
     regions, defined = split_hemispheres(regions), []
-    masks = _Masks(points, affine, space, warp)
+    masks = _UserImages(points, affine, space, warp)
     for name, region in regions.items():
         mask = (
             masks.of(region, region.mask)
@@ -133,7 +133,7 @@ def _check_space(region: RegionSettings, space: str) -> None:
         )
 
 
-class _Masks:
+class _UserImages:
     """Users' images on one grid. Each is resampled once, however many regions it holds."""
 
     def __init__(self, points: Array, affine: Array, space: str, warp: "Warp | None") -> None:

@@ -15,7 +15,7 @@ _MOST_TRIALS = 250
 
 
 @dataclass(frozen=True)
-class Design:
+class TaskDesign:
     """Trials that all subjects share, in seconds from the first volume."""
 
     onsets: Array
@@ -25,7 +25,7 @@ class Design:
     responses: Array  # [volume, trial]: the canonical response to each
 
 
-def draw_design(recipe: Recipe, nodes: int, random: Generator) -> Design:
+def draw_design(recipe: Recipe, nodes: int, random: Generator) -> TaskDesign:
     """Blocks or brief trials, which drive some regions and vary from trial to trial."""
     seconds = recipe.volumes * recipe.repetition_time
     if recipe.task != "single trials" and random.random() < 0.4:
@@ -58,10 +58,10 @@ def draw_design(recipe: Recipe, nodes: int, random: Generator) -> Design:
     heights = means[:, None] * random.normal(1, 0.25, shape[1:]) + size * departures
     times = recipe.repetition_time * np.arange(recipe.volumes)
     responses = event_responses(onsets, np.full(len(onsets), duration), times)
-    return Design(onsets, duration, means, heights, np.asarray(responses))
+    return TaskDesign(onsets, duration, means, heights, np.asarray(responses))
 
 
-def neural_input(design: Design, recipe: Recipe) -> Array:
+def neural_input(design: TaskDesign, recipe: Recipe) -> Array:
     """[step, node, subject], for the balloon model."""
     inputs = np.zeros((steps_of(recipe), *design.heights.shape[1:]), np.float32)
     for onset, heights in zip(design.onsets + LEAD_IN, design.heights, strict=True):
@@ -69,12 +69,12 @@ def neural_input(design: Design, recipe: Recipe) -> Array:
     return inputs
 
 
-def evoked_input(design: Design) -> Array:
+def evoked_input(design: TaskDesign) -> Array:
     """[subject, node, volume], for the linear model. A mean input of 1 has an SD of 1."""
     return design.heights.T @ design.responses.T / design.responses.sum(axis=1).std()
 
 
-def mean_response(design: Design) -> Array:
+def mean_response(design: TaskDesign) -> Array:
     """Columns [volume, 5] that span the mean response, whether it comes early or late."""
     columns = [design.responses.sum(axis=1)]
     for _ in range(4):
@@ -82,7 +82,7 @@ def mean_response(design: Design) -> Array:
     return np.transpose(columns)
 
 
-def single_trials(design: Design, series: Array) -> Array:
+def single_trials(design: TaskDesign, series: Array) -> Array:
     """Each trial's response [subject, region, trial], by least squares separate."""
     own = design.responses
     others = own.sum(axis=1, keepdims=True) - own
