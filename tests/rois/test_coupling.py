@@ -100,3 +100,32 @@ def test_a_missing_seed_costs_its_run_and_a_missing_or_flat_feature_only_itself(
     assert [note.code for note in notes] == ["test_omitted"]
     np.testing.assert_allclose(found.effect[:3], estimate(couplings, (run, data)).effect, atol=1e-3)
     assert np.isnan(found.effect[3:]).all()
+
+
+@pytest.mark.parametrize(("kinds", "shortest", "longest"), [("ab", 10, 30), ("abcdef", 16, 16)])
+def test_a_shared_response_that_grows_within_blocks_is_no_coupling(kinds, shortest, longest):
+    random, starts = RANDOM(0), np.arange(0, 400, 0.25)
+    durations = random.uniform(shortest, longest, 12)
+    onsets = np.cumsum(durations + random.uniform(8, 12, 12)) - durations
+    types = np.resize(list(kinds), 12)
+    elapsed = (starts[:, None] - onsets) / durations
+    neural = np.where((elapsed >= 0) & (elapsed < 1), 2 * elapsed, 0) @ (0.5 + (types == "a"))
+    evoked = event_responses(starts, 0.25, SCAN.times) @ neural
+    data = 100 + evoked[:, None] + random.normal(0, 0.3, (200, 400))
+    events = pd.DataFrame({"onset": onsets, "duration": durations, "trial_type": types})
+    found = []
+    for seed in data.T[:12]:
+        run = RunSeries("", pd.DataFrame({"seed": seed}), 2, 0, trials_from_table(events))
+        found.append(estimate(SEED_MAP, (run, data[:, 12:])).effect.mean())
+    assert abs(np.mean(found)) < 0.02
+
+
+def test_a_network_whose_coupling_changes_leaves_the_rest_of_the_brain_at_zero():
+    random, found = RANDOM(0), []
+    for _ in range(6):
+        run, data = coupling_data.subject(coupling_data.BLOCKS, np.repeat([1, 0], 50), 0, 5, random)
+        confounds = pd.DataFrame({"global_signal": data.mean(axis=1)})
+        plain = replace(PPI, glm=PPI.glm.model_copy(update={"confounds": ()}))
+        found.append(estimate(plain, (replace(run, confounds=confounds), data)).effect)
+    coupled, rest = np.reshape(np.mean(found, axis=0), (2, 50)).mean(axis=1)
+    assert coupled > 0.5 and abs(rest) < 0.06

@@ -23,6 +23,7 @@ from ..pipeline.notes import Note
 from .connectivity.settings import ConnectivitySettings
 from .connectivity.spikes import flatten_spikes
 from .scrubbing import find_scrubbed
+from .task_courses import course_columns
 
 ALL_TRIALS = "task"
 _RESPONSE_SECONDS = 20.0
@@ -298,6 +299,7 @@ def _task_columns(
         for delay in delays:
             columns += list(np.array(amplitudes[:room]) @ delay.T)
     if removed.any():
+        columns += course_columns(cells, cells.membership.T[removed], scan, np.transpose(columns))
         shape = "a finite impulse response" if free_shape else "canonical, with two derivatives"
         notes.append(
             Note.info(

@@ -139,6 +139,20 @@ def test_a_moved_contrast_agrees_with_its_parts(two_speeds, compared):
         np.testing.assert_allclose(a - b, difference, atol=1e-4)
 
 
+def test_a_larger_cost_in_time_of_a_rare_and_intense_condition_is_no_difference_in_the_brain():
+    random, subjects = RANDOM(0), {}
+    for name, cost in (("control", 0.1), ("patient", 0.5)):
+        events = events_of(list("abbb"), random)
+        is_a = events["trial_type"] == "a"
+        events["response_time"] = random.uniform(0.5, 1.1, 60) + cost * is_a
+        signal = responses(events["onset"], events["response_time"]) @ (1 + is_a)
+        runs = [(events, np.tile(signal[:, None], 5000))]
+        subjects[name] = [design_data.fitted(runs, TaskModel(contrasts={"c": "a - b"}), random)]
+    control, patient = (one.estimates["c"] for (one,) in effects_at_mean_speed(subjects).values())
+    assert patient.effect.mean() == pytest.approx(control.effect.mean(), abs=0.04)
+    assert patient.effect.var() == pytest.approx(patient.variance.mean(), rel=0.15)
+
+
 def test_the_move_costs_the_mean_of_everyone_nothing(two_speeds):
     own, moved = (
         np.array([effects.estimates["a-b"].effect for (effects,) in found.values()])

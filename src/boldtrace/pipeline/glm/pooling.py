@@ -64,8 +64,7 @@ class Pooled:
     """One test for each feature. The rows of `effects` are independent, each with `variance`.
 
     `rows` [2, row, feature] are the rows' effects as they were written, and their variances.
-    `slopes` [3, row, feature] has their change per second of response time, its covariance with
-    the effect, and its variance.
+    `slopes` [5, row, feature] has the values of their `SpeedSlope`.
     """
 
     effects: Array
@@ -84,7 +83,7 @@ def pool_runs(
     for name, weights in joint.tests.items():
         sizes = (len(weights), count), count, count
         effects, variance, dof = (np.full(size, np.nan) for size in sizes)
-        slopes = np.array([effects] * 3) if name in joint.slopes else None
+        slopes = np.array([effects] * 5) if name in joint.slopes else None
         results[name] = Pooled(effects, variance, dof, np.array([effects] * 2), slopes)
     if not results:
         return {}
@@ -169,11 +168,13 @@ class _Solver:
             result.effects[:, features], result.variance[features] = effects, variances[0] * scale
             result.rows[:, :, features] = written[:count], variances[:count] * scale
             if result.slopes is not None:
-                crossed = np.einsum("frr->rf", covariance[:, :count, count:])
+                change, own = slice(count, 2 * count), slice(2 * count, None)
                 result.slopes[:, :, features] = (
-                    written[count:],
-                    crossed * scale,
-                    variances[count:] * scale,
+                    written[change],
+                    np.einsum("frr->rf", covariance[:, own, change]) * scale,
+                    variances[change] * scale,
+                    written[own] - written[:count],
+                    (variances[own] - variances[:count]) * scale,
                 )
 
     def _shares(self, readouts: Array, informations: list[Array]) -> Array:

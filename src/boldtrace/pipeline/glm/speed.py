@@ -33,8 +33,9 @@ class Speed:
 class SpeedSlope:
     """How an effect that is given at `speed` would differ at another response time.
 
-    `values` is [3, ...]: its slope per second, that slope's covariance with the effect, and the
-    slope's variance.
+    `values` is [5, ...]: its slope per second, that slope's covariance with the effect, and the
+    slope's variance. The last two are what the effect and its variance gain if each condition comes
+    to `speed` along its own slope, and not the common one. The covariance is with that effect.
     """
 
     speed: Speed
@@ -92,9 +93,9 @@ def _moved(
     gaps = [slope.speed.distance(seconds) for *_, slope in scans]
     if compared:
         return [
-            (effect + gap * change, variance + 2 * gap * covariance + gap**2 * own)
+            (effect + shift + gap * change, variance + added + 2 * gap * covariance + gap**2 * own)
             for (effect, variance, slope), gap in zip(scans, gaps, strict=True)
-            for change, covariance, own in [slope.values]
+            for change, covariance, own, shift, added in [slope.values]
         ]
     changes = np.array([slope.values[0] for *_, slope in scans])
     known = np.isfinite(changes) & np.isfinite([effect for effect, *_ in scans])

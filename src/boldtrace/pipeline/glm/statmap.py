@@ -14,7 +14,7 @@ from ..outputs import FORMAT_VERSION, read_json, write_json
 from .contrasts import contrast_label
 from .speed import Speed, SpeedSlope, at_mean_speed
 
-_SLOPE_STATS = ("speedSlope", "speedCovariance", "speedVariance")
+_SLOPE_STATS = ("speedSlope", "speedCovariance", "speedVariance", "speedShift", "speedExcess")
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,8 @@ def _write_slope(folder: Path, stem: str, found: StatMap) -> dict[str, float]:
             _write_volumes(path, volumes, found.affine)
         else:
             write_statistic(path, volumes[0], found.affine)
-    return {"ResponseTime": slopes[0].speed.seconds, "DurationStretch": slopes[0].speed.stretch}
+    speed = slopes[0].speed
+    return {"ResponseTime": speed.seconds, "DurationStretch": speed.stretch, "SpeedShift": True}
 
 
 def _write_rows(folder: Path, stem: str, found: StatMap) -> dict[str, int]:
@@ -150,7 +151,10 @@ def read_map(folder: Path, prefix: str, name: str, unadjusted: bool = False) -> 
     slopes: list[SpeedSlope | None] = [None] * sidecar.get("Rows", 1)
     if adjusted and "ResponseTime" in sidecar:
         speed = Speed(sidecar["ResponseTime"], sidecar["DurationStretch"])
-        slopes = [SpeedSlope(speed, own) for own in _read_volumes(folder, stem, _SLOPE_STATS)]
+        stored = _SLOPE_STATS if "SpeedShift" in sidecar else _SLOPE_STATS[:3]
+        padding = [(0, len(_SLOPE_STATS) - len(stored)), *[(0, 0)] * 3]
+        values = _read_volumes(folder, stem, stored)
+        slopes = [SpeedSlope(speed, np.pad(own, padding)) for own in values]
     if "Rows" not in sidecar:
         return StatMap(effect, variance, z.data, z.affine, is_f, adjusted, slopes[0])
     pairs = np.where(missing, np.nan, _read_volumes(folder, stem, ("effect", "variance")))

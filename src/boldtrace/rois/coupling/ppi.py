@@ -17,7 +17,7 @@ from ...pipeline.glm.design.hrf import event_responses
 from ...pipeline.glm.model import Scan, TaskModel
 from ...pipeline.glm.noise.autoregression import filtered, noise_model
 from ...pipeline.glm.settings import GlmSettings
-from ..cleaning import RunSeries, plan_cleaning, removed_space, response_delays
+from ..cleaning import RunSeries, chosen_confounds, plan_cleaning, removed_space, response_delays
 from ..connectivity.settings import ConnectivitySettings
 from .deconvolution import Activity, deconvolve
 from .estimates import RunCoupling
@@ -42,7 +42,11 @@ def fit_ppi(
     scan, shape = run.scan, glm.hrf.split(" + ")[0].replace("fir", "spm")
     plain = glm.model_copy(update={"errors": "keep"})
     cells = sort_into_cells(trials, scan, TaskModel(plain, kept_conditions=tuple(contrast)))
-    cleaning = plan_cleaning(run, settings.model_copy(update={"remove_task": True}), glm)
+    # The global signal holds part of a large network's change in coupling, so removing it would
+    # give the rest of the brain the opposite change.
+    confounds = chosen_confounds(run.confounds, settings, glm, global_signal=False)
+    changes = {"remove_task": True, "confounds": confounds}
+    cleaning = plan_cleaning(run, settings.model_copy(update=changes), glm)
     kept = cleaning.kept
     task = _mean_responses(cells, scan, contrast)
     nuisance = np.column_stack([cleaning.columns, *task, np.eye(len(kept))[:, ~kept]])

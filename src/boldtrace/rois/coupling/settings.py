@@ -13,7 +13,7 @@ class PpiSettings(Settings):
 
     seed: str = Field(description="The seed, by its name under `[regions]`.")
     contrast: str = Field(
-        description="Arithmetic over conditions, as under `[contrasts]`: the change in coupling "
+        description="Arithmetic over trial types or `[conditions]`: the change in coupling "
         "that is tested. One condition alone is set against the time between trials."
     )
 

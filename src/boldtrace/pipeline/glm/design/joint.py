@@ -17,7 +17,8 @@ class JointDesign:
     `loadings` has a matrix [direction, coefficient] for each run, whose directions are those of
     `Design.shared_basis`. `tests` holds the weights [row, coefficient] of the tests that can be
     estimated, and `omitted` says why the others cannot. Effects are at the response time of
-    `speed`, and `slopes` has weights for each row's change per second of it.
+    `speed`. `slopes` has weights for each row's change per second of it, and then for each row with
+    every cell brought to that speed along its own slope.
     """
 
     def __init__(self, designs: Sequence[Design]) -> None:
@@ -39,7 +40,8 @@ class JointDesign:
                 continue
             self.tests[name] = weights
             if gains is not None:
-                self.slopes[name] = weights @ span.inverse @ span.basis.T @ gains
+                change, shift = weights @ span.inverse @ span.basis.T @ gains
+                self.slopes[name] = np.vstack([change, weights + shift])
 
     def span(self, runs: Array) -> ColumnSpace:
         """The space of the loadings of the chosen `runs`, stacked in their order."""
@@ -48,7 +50,8 @@ class JointDesign:
     def _align_speeds(self) -> Array:
         """Move each run from its own mean response time to the subject's.
 
-        Returns what the stacked loadings gain per second by which all trials are slower.
+        Returns what the stacked loadings gain per second by which all trials are slower, and what
+        they gain from each cell's own slope between its mean response time and the subject's.
         """
         terms, place = self.terms, self.terms.places[TIME_ON_TASK]
         timed = np.isfinite(terms.seconds)
@@ -57,11 +60,14 @@ class JointDesign:
         stretch = float(np.clip(growth, 0, 1) / durations.mean()) if durations.any() else 0.0
         self.speed, gains = Speed(float(seconds.mean()), stretch), []
         for index, (design, loadings) in enumerate(zip(self.designs, self.loadings, strict=True)):
-            gains.append(gain := np.zeros_like(loadings))
+            gain, shift = both = np.zeros((2, *loadings.shape))
+            gains.append(both)
             if lengthening := design.terms.lengthening:
                 gain[:, place] = design.shared_basis.T @ lengthening.common
                 loadings += (np.nanmean(design.terms.seconds) - self.speed.seconds) * gain
-                gain += (
-                    design.shared_basis.T @ lengthening.by_trial @ terms.interaction_gains(index)
-                )
-        return np.vstack(gains)
+                by_trial = design.shared_basis.T @ lengthening.by_trial
+                own, excess = design.terms.seconds, terms.interaction_gains(index)
+                faster = self.speed.seconds - design.terms.cells.means(own, np.isfinite(own))
+                gain += by_trial @ excess
+                shift += by_trial * faster @ excess
+        return np.concatenate(gains, axis=1)

@@ -15,11 +15,14 @@ def _methods(results: Results) -> Iterator[Prose]:
         return
     confounds = Reading(analysis.events, analysis.conditions).data(results.all_runs[0]).confounds
     settings = analysis.connectivity
-    removed = [f"drifts slower than {settings.high_pass:g} s"] * bool(settings.high_pass)
-    if names := chosen_confounds(confounds, settings, analysis.glm):
-        removed.append(f"confounds ({', '.join(names)})")
-    if removed:
-        yield f"For coupling with a seed, {listed(removed)} were regressed out."
+    for kind, asked in (("gPPI", analysis.ppi), ("seed maps", analysis.seed_maps)):
+        removed = [f"drifts slower than {settings.high_pass:g} s"] * bool(settings.high_pass)
+        if names := chosen_confounds(
+            confounds, settings, analysis.glm, global_signal=kind != "gPPI"
+        ):
+            removed.append(f"confounds ({', '.join(names)})")
+        if asked and removed:
+            yield f"For {kind}, {listed(removed)} were regressed out."
     if analysis.ppi:
         tested = [f"{one.contrast} with the seed {one.seed}" for one in analysis.ppi.values()]
         yield Cited(
