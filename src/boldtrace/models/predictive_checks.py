@@ -198,12 +198,17 @@ def _verdicts(checks: pd.DataFrame) -> list[Note]:
         text = f"The model reproduces the data: none of {len(pooled)} statistics is beyond chance."
         notes.append(Note.info("fit_adequate", text, statistics=len(pooled)))
     else:
-        worst = failed.loc[failed["z"].abs().idxmax()]
+        # A miss of the choices is quoted even where that of a time is clearer.
+        ranked = failed.sort_values("z", key=abs, ascending=False, kind="stable")
+        clearest = ranked.loc[~ranked["statistic"].str.startswith(RESPONSE_TIME).duplicated()]
+        quoted = (
+            f"The {row['statistic']} ({row['condition']}) is {row['observed']:.3g}, where the "
+            f"model gives {row['band_low']:.3g} to {row['band_high']:.3g}."
+            for row in clearest.to_dict("records")
+        )
         text = (
             f"The model misses {len(failed)} of {len(pooled)} statistics of the data by more than "
-            f"chance. The clearest is the {worst['statistic']} ({worst['condition']}): "
-            f"{worst['observed']:.3g}, where the model gives {worst['band_low']:.3g} to "
-            f"{worst['band_high']:.3g}. Its parameters may be distorted by what it lacks."
+            f"chance. {' '.join(quoted)}"
         )
         notes.append(Note.caution("fit_misses", text, count=len(failed), statistics=len(pooled)))
     if people := sorted(set(checks.loc[checks["misfit"], "participant_id"]) - {EVERYONE}):

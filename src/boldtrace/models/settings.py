@@ -127,7 +127,7 @@ class BehaviourSettings(Settings):
     predictive_checks: bool | None = Field(
         default=None,
         description="Check the fit against 100 studies simulated from it. By default a pooled fit "
-        "is checked.",
+        "is checked, and any fit in `run`.",
     )
     method: Literal["likelihood", "chi-square", "g-squared"] = Field(
         default="likelihood",

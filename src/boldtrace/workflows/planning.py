@@ -61,6 +61,7 @@ def plan_steps(
         last_own,
         acquisitions(findings.usable_runs(), findings.headers),
         questions(plan.analysis.group, group.table),
+        group.table,
     )
     uses = (*group.first_level, *last_own, *_names(steps))
     report = group.step("report", "Report", action, uses=uses)

@@ -4,9 +4,11 @@ import pytest
 
 from boldtrace.models.fitting import fit, fit_models
 from boldtrace.models.predictions import simulate
+from boldtrace.models.predictive_checks import with_checks
 from boldtrace.models.rt.agreement import predict_conditions, summarise
 from boldtrace.models.rt.dual_system import STUDY_VALUES
 from boldtrace.models.settings import BehaviourSettings
+from boldtrace.workflows.analyses.behaviour.answer import fit_answer
 from boldtrace.workflows.analyses.behaviour.fit_section import fit_sections
 from boldtrace.workflows.report.page import write_page
 
@@ -52,3 +54,19 @@ def test_the_page_shows_figures_comparison_dropped_trials_and_lapses(tmp_path, o
     text = page.text_content("body")
     for words in ("Model comparison", "Dropped 3:", "2% of trials", "serial_step", "<b>$same$"):
         assert words in text
+
+
+def test_the_answer_calls_out_a_model_that_gives_chance_for_people_who_are_right():
+    design = pd.DataFrame({"stimulus": ["old", "new"] * 200})
+    given = {"drift": [2, -2] * 200} | {statement.split()[0]: 0 for statement in PLAIN}
+    trials = simulate(design, "ddm", given)
+    right, blind = (
+        fit(trials, "ddm", formula, *PLAIN, label=formula)
+        for formula in ("drift ~ stimulus", "drift ~ 1")
+    )
+    assert "not checked" in fit_answer([blind]).text
+    right, blind = with_checks(right, trials), with_checks(blind, trials)
+    answer = fit_answer([blind, right])
+    assert answer.text.startswith("'drift ~ 1' does not fit.") and "The share of" in answer.text
+    assert answer.text.endswith("'drift ~ stimulus' fits.")
+    assert answer.doubts[0].code == "fit_misses" and not fit_answer([right]).doubts

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from boldtrace.models.fitting import fit
+from boldtrace.workflows.analyses.brain_behaviour.answer import link_answers
 from boldtrace.workflows.analyses.brain_behaviour.methods import link_methods
 from boldtrace.workflows.analyses.brain_behaviour.section import link_section
 from boldtrace.workflows.report.page import write_page
@@ -51,9 +52,22 @@ def test_the_files_read_back_and_make_a_page(link, tmp_path, open_page):
     pd.testing.assert_frame_equal(again.accounts, link.accounts, check_dtype=False)
     assert len(again.single_trials) == 1680 and again.notes == link.notes
     assert "held-out" in link_methods(again).text
-    write_page(tmp_path / "page.html", "Link", [link_section(again, tmp_path)])
+    write_page(tmp_path / "page.html", "Link", [link_section(again, tmp_path, tmp_path, "task-x_")])
     page = open_page(tmp_path / "page.html")
     row = page.locator("tr", has_text=HOSTILE).first.inner_text()
     assert row.split("\t") == [HOSTILE, *["no"] * 5]
     assert "dual-system, beside" in page.locator("tr").first.inner_text()
     assert page.locator("tr", has_text="steps").first.inner_text().endswith("yes\tyes")
+    linked = page.eval_on_selector_all(".aside a", "all => all.map(a => a.getAttribute('href'))")
+    assert len(set(linked)) == 5 and all((tmp_path / name).is_file() for name in linked)
+
+
+def test_the_answer_names_what_adds_and_each_corrected_p_its_family(link):
+    (answer,) = link_answers(link)
+    assert "'dual-system' improves held-out prediction in" in answer.text
+    assert "steps" in answer.text and HOSTILE not in answer.text
+    assert "match_drift goes with c in r" in answer.text
+    for tests in (link.accounts, link.account_coefficients, link.trial_links):
+        for family, own in tests.groupby("holm_family"):
+            best = own.loc[own.p.idxmin()]
+            assert best.p_holm == pytest.approx(min(best.p * int(family.split()[0]), 1))

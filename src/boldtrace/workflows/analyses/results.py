@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -71,6 +72,7 @@ class Results:
     cautions: list[Note]
     acquisitions: Mapping[str, Mapping[str, Any]]
     groups: pd.DataFrame
+    participants_file: Path
 
     @cached_property
     def missing(self) -> dict[str, str]:

@@ -278,9 +278,11 @@ def _write(
     from ..analyses.behaviour.fit_section import fit_sections
     from ..report import page
 
-    sections = fit_sections(fits, trials, folder / "figures")
+    sections = fit_sections(fits, trials, folder / "figures", folder.joinpath)
     if recovery is not None:
-        body = page.join(page.paragraph(f"{RECOVERY}."), page.table(recovery))
+        body = page.join(
+            page.paragraph(f"{RECOVERY}."), page.table(recovery, folder / "recovery.tsv")
+        )
         sections.append(page.Section("Model recovery", body))
     write_fits(folder, fits, recovery=recovery)
     page.write_page(folder / "report.html", "Model fits", sections, lead)

@@ -29,7 +29,7 @@ from ...pipeline.glm.single_trials import single_trial_responses
 from ...pipeline.inference.corrections import holm
 from ...pipeline.notes import Note
 from ...rois.cleaning import RunSeries
-from .model_comparison import ALPHA, BY_CONDITION, CONDITIONS, RESPONSE_TIME, trials_of
+from .model_comparison import ALPHA, BY_CONDITION, CONDITIONS, RESPONSE_TIME, family_of, trials_of
 
 COLUMNS = ["parameter", "term", "n", "mean", "standard_error", "t", "p"]
 
@@ -119,6 +119,7 @@ def link_trials(
         terms = _region_terms(fitted, regions)
         terms.insert(len(fitted.by) + 2, "beside", beside)
         terms["p_holm"] = holm(terms["p"])
+        terms["holm_family"] = family_of(terms["p"], f"of links beside {beside}")
         if (right == 0).any() and (right == 1).any():
             apart = _adjusted(trials, responses.loc[:, regions], covariates, by_condition, right)
             contrasts = _error_contrasts(adjusted, right, trials.table["participant_id"])

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ...pipeline.arrays import Array
 from ...pipeline.bids.trials import Trials
@@ -29,6 +30,7 @@ from ...pipeline.inference.mixed import group_test
 from ...pipeline.inference.regions import region_tables
 from ...pipeline.notes import Note
 from ...pipeline.tabular.values import find_column
+from ...pipeline.wording import counted
 from ...rois.cleaning import RunSeries
 
 ALPHA = 0.05
@@ -43,7 +45,8 @@ class ModelComparison:
     """`comparisons` has each step's gain in held-out R², in percent, with a one-sided p.
 
     `coefficients` has each quantity's effect beside the conditions, response time and the rest of
-    its account, with a two-sided p. `p_holm` corrects over the regions and accounts together.
+    its account, with a two-sided p. `p_holm` corrects over the regions and accounts together,
+    and `holm_family` says over which tests.
     """
 
     comparisons: pd.DataFrame
@@ -114,10 +117,15 @@ def compare_models(
     subjects.insert(0, "participant_id", np.repeat(names, len(keys)))
     return ModelComparison(
         _test_gains(keys, gains, ladder.steps),
-        tests.assign(p_holm=holm(tests["p"])),
+        tests.assign(p_holm=holm(tests["p"]), holm_family=family_of(tests["p"], "of coefficients")),
         subjects,
         tuple(dict.fromkeys(notes)),
     )
+
+
+def family_of(p: ArrayLike, kind: str) -> str:
+    """The name of the tests over which these p are corrected: "12 tests of coefficients"."""
+    return f"{counted(int(np.isfinite(np.asarray(p, float)).sum()), 'test')} {kind}"
 
 
 def trials_of(run: RunSeries) -> Trials:
@@ -240,9 +248,13 @@ def _test_gains(keys: pd.DataFrame, gains: Array, steps: list[_Step]) -> pd.Data
         error, p = np.sqrt(test.variance), np.where(test.effect > 0, test.p / 2, 1 - test.p / 2)
     families = [(step.beside, step.is_account) for step in steps]
     corrected, p = np.empty(gains.shape[1:]), p.reshape(gains.shape[1:])
+    named = np.empty(p.shape, object)
     for family in set(families):
         members = [index for index, own in enumerate(families) if own == family]
         corrected[members] = holm(p[members])
+        first = steps[members[0]]
+        kind = f"of {'accounts' if first.is_account else first.added} beside {first.beside}"
+        named[members] = family_of(p[members], kind)
     return keys.assign(
         n=np.isfinite(flat).sum(axis=0),
         gain=pd.DataFrame(flat).mean(),
@@ -250,4 +262,5 @@ def _test_gains(keys: pd.DataFrame, gains: Array, steps: list[_Step]) -> pd.Data
         p=p.ravel(),
         p_holm=corrected.ravel(),
         adds=corrected.ravel() <= ALPHA,
+        holm_family=named.ravel(),
     )

@@ -26,6 +26,7 @@ def write(
     own_steps: Sequence[str],
     acquisitions: Mapping[str, Mapping[str, Any]],
     asked: Sequence[Question],
+    people: Path,
 ) -> None:
     """`steps` are the group's. `own_steps` are participants' that no group result rests on."""
     from ..analyses.results import Results
@@ -50,6 +51,7 @@ def write(
         cautions=cautions,
         acquisitions=acquisitions,
         groups=groupings(asked),
+        participants_file=people,
     )
     write_study_report(results)
     write_text(folder.group_file(output_names.SETTINGS), analysis_text(analysis))

@@ -14,7 +14,7 @@ from ...report.figures import COLOURS, drawing
 _MOST_DRAWN, _MOST_LISTED = 36, 300
 
 
-def check_part(checks: pd.DataFrame, file: Path) -> Markup:
+def check_part(checks: pd.DataFrame, file: Path, table: Path | None) -> Markup:
     """Everyone's statistics with their bands, and each participant's against the model's."""
     if checks.empty:
         return Markup()
@@ -40,7 +40,7 @@ def check_part(checks: pd.DataFrame, file: Path) -> Markup:
     return page.join(
         page.heading("Predictive checks"),
         page.picture(file, caption),
-        page.folded("Everyone's checks, and the misses by participant", page.table(listed)),
+        page.folded("Everyone's checks, and the misses by participant", page.table(listed, table)),
     )
 
 

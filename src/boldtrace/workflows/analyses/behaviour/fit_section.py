@@ -1,6 +1,6 @@
 """The report of behavioural fits, for `boldtrace fit` and for a study."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,6 +18,9 @@ from ....pipeline.wording import counted
 from ...report import page
 from .check_figure import check_part
 
+#: From the name of a table's file to where it is, or to nothing if it is not kept.
+Files = Callable[[str], Path | None]
+
 _MOST_ROWS = 1000
 _CRITERIA = (
     "Criteria are summed over participants, and lower is better. A weight is the mean of their "
@@ -27,6 +30,7 @@ _LEFT_OUT = (
     "elpd sums the log density of each participant's data given all the others', and higher is "
     "better. A difference from the best of under 4, or under two standard errors, decides nothing."
 )
+_CONTRASTS = "Each p tests the expression against 0, uncorrected."
 _RECOVERY = (
     "Participants' estimates in studies that were simulated from this fit, on the same trials. "
     "With a correlation under about 0.7, a term says little of how one person differs from another."
@@ -44,16 +48,21 @@ _POOLED_MEANS = (
 
 
 def fit_sections(
-    fits: Sequence[Fit], table: pd.DataFrame, folder: Path | None = None
+    fits: Sequence[Fit],
+    table: pd.DataFrame,
+    folder: Path | None = None,
+    files: Files = lambda _: None,
 ) -> list[page.Section]:
     """The comparison, and then a section for each fit. Figures are kept in any `folder`."""
-    sections = [page.Section("Model comparison", _comparison(fits))] if len(fits) > 1 else []
+    sections = [page.Section("Model comparison", _comparison(fits, files))] if len(fits) > 1 else []
     with nullcontext(folder) if folder else TemporaryDirectory() as kept:
-        sections += [page.Section(f"Model: {f.label}", _fit(f, table, Path(kept))) for f in fits]
+        sections += [
+            page.Section(f"Model: {f.label}", _fit(f, table, Path(kept), files)) for f in fits
+        ]
     return sections
 
 
-def _comparison(fits: Sequence[Fit]) -> Markup:
+def _comparison(fits: Sequence[Fit], files: Files) -> Markup:
     rows = compare(fits)
     cautions: list[Note] = []
     if len(rows["data"].unique()) == 1:
@@ -67,11 +76,11 @@ def _comparison(fits: Sequence[Fit]) -> Markup:
             )
         )
     texts = [_CRITERIA] * ("aic" in rows) + [_LEFT_OUT] * ("elpd" in rows)
-    shown = page.table(rows.rename(columns=_spaced))
+    shown = page.table(rows.rename(columns=_spaced), files("comparison.tsv"))
     return page.join(page.cautions(cautions), shown, *map(page.paragraph, texts))
 
 
-def _fit(fit: Fit, table: pd.DataFrame, folder: Path) -> Markup:
+def _fit(fit: Fit, table: pd.DataFrame, folder: Path, files: Files) -> Markup:
     people, trials = len(fit.fits["participant_id"].unique()), fit.fits["n_trials"].sum()
     dropped = [f"Dropped {count:,}: {reason}." for reason, count in fit.dropped.items()]
     size = f"{trials:,} trials of {counted(people, 'participant')} were fitted."
@@ -92,14 +101,24 @@ def _fit(fit: Fit, table: pd.DataFrame, folder: Path) -> Markup:
         page.bullets([size, *dropped, *fit.notes]),
         page.heading("Data against model"),
         _figures(fit, table, folder),
-        check_part(fit.checks, folder / f"model-{contrast_label(fit.label)}_checks.svg"),
+        check_part(
+            fit.checks,
+            folder / f"model-{contrast_label(fit.label)}_checks.svg",
+            files("checks.tsv"),
+        ),
         page.heading("Parameters"),
-        *_parameters(fit, people),
-        _titled("Contrasts", fit.contrasts, "Each p tests the expression against 0, uncorrected."),
-        _titled("Parameter recovery", fit.parameter_recovery, _RECOVERY),
-        _folded("Each participant's fit", fit.fits.dropna(axis=1, how="all")),
-        _folded("Measures that follow from the parameters", fit.measures),
-        _folded(f"Parameters in the convention of {fit.settings.convention}", fit.converted),
+        *_parameters(fit, people, files),
+        _titled("Contrasts", fit.contrasts, _CONTRASTS, files("contrasts.tsv")),
+        _titled(
+            "Parameter recovery", fit.parameter_recovery, _RECOVERY, files("parameter_recovery.tsv")
+        ),
+        _folded("Each participant's fit", fit.fits.dropna(axis=1, how="all"), files("fits.tsv")),
+        _folded("Measures that follow from the parameters", fit.measures, files("measures.tsv")),
+        _folded(
+            f"Parameters in the convention of {fit.settings.convention}",
+            fit.converted,
+            files("converted.tsv"),
+        ),
     )
 
 
@@ -118,7 +137,7 @@ def _figures(fit: Fit, table: pd.DataFrame, folder: Path) -> Markup:
     return fitted_roc_figure(fit, table, folder)
 
 
-def _parameters(fit: Fit, people: int) -> list[Markup]:
+def _parameters(fit: Fit, people: int, files: Files) -> list[Markup]:
     meanings = {
         parameter.name: parameter.meaning
         for part in fit.parts
@@ -127,30 +146,30 @@ def _parameters(fit: Fit, people: int) -> list[Markup]:
     glossary = pd.DataFrame({"parameter": list(meanings), "meaning": list(meanings.values())})
     if people == 1:
         own = fit.parameters.drop(columns=["model", "participant_id", "identified"])
-        tables = [page.table(own.fillna({"flag": ""}))]
+        tables = [page.table(own.fillna({"flag": ""}), files("parameters.tsv"))]
     else:
         tables = [
-            page.table(fit.shown_group().rename(columns=_spaced)),
+            page.table(fit.shown_group().rename(columns=_spaced), files("group.tsv")),
             page.paragraph(_POOLED_MEANS if fit.sampled else _OWN_MEANS),
-            _folded("Each participant's parameters", fit.parameters),
+            _folded("Each participant's parameters", fit.parameters, files("parameters.tsv")),
         ]
     return [*tables, _folded("What the parameters mean", glossary)]
 
 
-def _titled(title: str, rows: pd.DataFrame, text: str) -> Markup:
+def _titled(title: str, rows: pd.DataFrame, text: str, file: Path | None) -> Markup:
     if rows.empty:
         return Markup()
-    shown = page.table(rows.drop(columns="model").rename(columns=_spaced))
+    shown = page.table(rows.drop(columns="model").rename(columns=_spaced), file)
     return page.join(page.heading(title), shown, page.paragraph(text))
 
 
-def _folded(title: str, rows: pd.DataFrame) -> Markup:
+def _folded(title: str, rows: pd.DataFrame, file: Path | None = None) -> Markup:
     if rows.empty:
         return Markup()
     if len(rows) > _MOST_ROWS:
         title += f" (the first {_MOST_ROWS:,} of {len(rows):,} rows; the table file has all)"
     shown = rows.head(_MOST_ROWS).drop(columns="model", errors="ignore").fillna({"flag": ""})
-    return page.folded(title, page.table(shown))
+    return page.folded(title, page.table(shown, file))
 
 
 def _spaced(name: str) -> str:

@@ -31,6 +31,8 @@ def fit(
     cohort, folder = cohort.after(context), cohort.folder
     # A fit informed by the brain never feeds regressors.
     behaviour = without_regions(analysis.behaviour, regions)
+    if behaviour.predictive_checks is None:  # the report says whether the model fits
+        behaviour = behaviour.model_copy(update={"predictive_checks": True})
     events = _events(
         cohort, analysis.model_copy(update={"behaviour": behaviour, "regions": {}}), people
     )

@@ -2,6 +2,7 @@
 
 from ...studies.brain_behaviour_tables import read_brain_behaviour
 from ..results import Contribution, Results
+from .answer import link_answers
 from .methods import link_methods
 from .section import link_section
 from .steps import STEP
@@ -17,8 +18,10 @@ def _report(results: Results) -> Contribution:
         return Contribution()
     folder, scope = results.folder, _POOLED if results.comparison else ""
     link = read_brain_behaviour(folder.group, folder.prefix)
-    section = link_section(link, folder.figures, folder.prefix, scope)
-    return Contribution(findings=[section], methods=[link_methods(link)])
+    section = link_section(link, folder.group, folder.figures, folder.prefix, scope)
+    return Contribution(
+        answers=link_answers(link), findings=[section], methods=[link_methods(link)]
+    )
 
 
 REPORT = _report

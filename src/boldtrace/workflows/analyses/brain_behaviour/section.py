@@ -1,5 +1,6 @@
 """The report's section on brain and behaviour together."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,21 @@ from scipy.special import stdtrit
 
 from ....pipeline.notes import Note, merged
 from ...report.figures import COLOURS, drawing
-from ...report.page import Section, cautions, folded, heading, join, paragraph, picture, table
+from ...report.page import (
+    Section,
+    cautions,
+    folded,
+    heading,
+    join,
+    paragraph,
+    picture,
+    source,
+    table,
+)
 from ...studies.brain_behaviour_tables import BrainBehaviour
 from ...studies.model_comparison import ALPHA, BY_CONDITION, CONDITIONS, RESPONSE_TIME
+
+TITLE = "Brain and behaviour"
 
 _MOST_PANELS = 12
 _MOST_ROWS = 300
@@ -24,8 +37,17 @@ _ERRORS = (
 )
 
 
-def link_section(link: BrainBehaviour, figures: Path, prefix: str = "", scope: str = "") -> Section:
-    """Saves `{prefix}accounts.svg` in `figures`. `scope` is a caution that comes first."""
+def link_section(
+    link: BrainBehaviour, tables: Path, figures: Path, prefix: str = "", scope: str = ""
+) -> Section:
+    """Links to the files in `tables`, and saves `{prefix}accounts.svg` in `figures`.
+
+    `scope` is a caution that comes first.
+    """
+
+    def file(name: str) -> Path:
+        return tables / f"{prefix}{name}.tsv"
+
     notes = merged(link.notes)
     parts = [
         cautions([Note.notice("groups_pooled", scope)] * bool(scope)),
@@ -34,7 +56,7 @@ def link_section(link: BrainBehaviour, figures: Path, prefix: str = "", scope: s
     if len(notes) > _STRONGEST:
         parts.append(folded("More notes", cautions(notes[_STRONGEST:_MOST_ROWS])))
     if len(link.accounts):
-        parts += _accounts(link, figures / f"{prefix}accounts.svg")
+        parts += _accounts(link, figures / f"{prefix}accounts.svg", file)
     if len(link.trial_links):
         parts += [
             heading("Does a region's response go with behaviour on the same trial?"),
@@ -45,12 +67,14 @@ def link_section(link: BrainBehaviour, figures: Path, prefix: str = "", scope: s
                 "The test beside response time is the main one; that by condition is stricter "
                 "and much weaker. A link has no direction: the region may follow the decision."
             ),
-            table(link.trial_links),
+            table(link.trial_links, file("trial_links")),
             paragraph(_ERRORS) if "error_contrast" in link.trial_links else Markup(),
         ]
     if len(links := link.subject_links):
         survivors = len(links.loc[links["p_fwe"] <= ALPHA])
-        strongest = table(links.head(min(max(_STRONGEST, survivors), _MOST_ROWS)))
+        strongest = table(
+            links.head(min(max(_STRONGEST, survivors), _MOST_ROWS)), file("subject_links")
+        )
         parts += [
             heading("Do subjects' parameters go with their region effects and edges?"),
             paragraph(
@@ -59,7 +83,7 @@ def link_section(link: BrainBehaviour, figures: Path, prefix: str = "", scope: s
             ),
             strongest if survivors else folded("The strongest correlations", strongest),
         ]
-    return Section("Brain and behaviour", join(*parts))
+    return Section(TITLE, join(*parts))
 
 
 def draw_accounts(link: BrainBehaviour, file: Path) -> None:
@@ -104,8 +128,8 @@ def _label(step: dict[Any, Any]) -> str:
     return f"{step['added']}, beside {step['beside']}"
 
 
-def _accounts(link: BrainBehaviour, file: Path) -> list[Markup]:
-    draw_accounts(link, file)
+def _accounts(link: BrainBehaviour, figure: Path, file: Callable[[str], Path]) -> list[Markup]:
+    draw_accounts(link, figure)
     tests = link.accounts
     parts = [
         heading("Which account explains each region?"),
@@ -115,23 +139,30 @@ def _accounts(link: BrainBehaviour, file: Path) -> list[Markup]:
             "time within each condition, so an account that adds beside response time by condition"
             " is on firmer ground than one that adds beside response time alone."
         ),
-        table(_verdicts(tests)) if tests["p"].notna().to_numpy().any() else Markup(),
+        table(_verdicts(tests), file("accounts"))
+        if tests["p"].notna().to_numpy().any()
+        else Markup(),
         picture(
-            file,
-            "Mean gain with its 95% interval; filled where it is above zero after correction. "
-            "Ticks are subjects. The scale is logarithmic beyond 1%. A part that explains "
-            "nothing loses a little.",
+            figure,
+            "Mean gain with its 95% interval; filled where it is above zero after Holm's "
+            "correction over the regions, and over the accounts beside one baseline. Ticks are "
+            "subjects. The scale is logarithmic beyond 1%. A part that explains nothing loses a "
+            "little.",
         ),
-        folded("All comparisons", table(tests.head(_MOST_ROWS))),
+        source(file("account_gains")),
+        folded("All comparisons", table(tests.head(_MOST_ROWS), file("accounts"))),
     ]
     if len(link.account_coefficients):
         parts += [
             paragraph(
-                "Each quantity's coefficient, in percent signal change per unit of its regressor, "
-                "beside the conditions, any response time and the rest of its account. In a noisy "
-                "region this test finds effects that are too small to improve a prediction."
+                "Each quantity's coefficient, in percent signal change per SD of the quantity (a "
+                "duration's is per second), beside the conditions, any response time and the rest "
+                "of its account. In a noisy region this test finds effects that are too small to "
+                "improve a prediction. p_holm is corrected over all regions and quantities in this "
+                "table. The region tests correct each quantity over the regions alone, so the same "
+                "test can have a smaller corrected p there."
             ),
-            table(link.account_coefficients.head(_MOST_ROWS)),
+            table(link.account_coefficients.head(_MOST_ROWS), file("account_coefficients")),
         ]
     return parts
 
