@@ -125,7 +125,8 @@ def hddm() -> None:
             rows.append(
                 {"model": model, "term": term, "ours": float(draws.mean()), "HDDM": mean}
                 | {"its SD": sd, "difference / SD": float(draws.mean() - mean) / sd}
-                | {"r_hat": timing.result.group["r_hat"][place], "CPU s": timing.cpu}
+                | timing.result.group.loc[place, ["r_hat", "ess"]].to_dict()
+                | {"CPU s": timing.cpu}
             )
     print_table("hddm-pst, beside HDDM's printed posterior", rows)
 

@@ -1,5 +1,6 @@
 """The sampler against posteriors that are known without it."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy.signal import lfilter
 from boldtrace.models.engine.posterior.diagnostics import effective_samples, r_hat
 from boldtrace.models.engine.posterior.hierarchy import Hierarchy
 from boldtrace.models.engine.posterior.priors import CovariancePrior, MeanPrior
+from boldtrace.models.engine.posterior.ridges import LogShape
 from boldtrace.models.engine.posterior.sampler import Sampler
 from boldtrace.models.engine.progress import SILENT
 from boldtrace.models.fitting import fit
@@ -59,7 +61,8 @@ def test_means_spreads_and_leaving_out_match_quadrature():
     assert fitted.fits.elpd.to_numpy() == pytest.approx(elpd, abs=0.2)
 
 
-def test_without_data_a_misleading_guide_still_gives_the_prior():
+@pytest.mark.parametrize("ridges", [False, True])
+def test_without_data_a_misleading_guide_still_gives_the_prior(ridges):
     """Three varying values and a shared one, whose lower limit is 0."""
     eye, low = np.eye(4), np.array([-99, -99, -99, 0.0])
     own = np.tile(eye, (3, 1, 1))
@@ -77,6 +80,9 @@ def test_without_data_a_misleading_guide_still_gives_the_prior():
     random = np.random.default_rng(0)
     sampler, draws = Sampler(NoData(hierarchy=hierarchy), priors, np.ones((3, 4)), random), []
     sampler.warm_up(SILENT)
+    if ridges:  # a misleading shape too, which bends among the draws
+        near = replace(hierarchy, low=np.full(4, -3.0))
+        sampler.shape = LogShape.of(near, random.normal(1, 3, (50, 3, 4)))
     for _ in range(1500):
         sampler.sweep()
         draws.append((sampler.effects, np.linalg.inv(sampler.root @ sampler.root.mT)[:, 0]))

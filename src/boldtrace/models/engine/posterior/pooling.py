@@ -21,11 +21,16 @@ from .hierarchy import build_hierarchy
 from .leave_one_out import predictive_densities
 from .likelihood import IMPOSSIBLE, Likelihood
 from .priors import latent_priors, stated_priors
+from .ridges import LogShape
 from .sampler import CHAINS, Sampler
 
 #: Each chain's first run, and its longest, in sweeps for each effective sample that is wanted.
 _FIRST_RUN, _LONGEST_RUN = 0.4, 10
 _FEWEST_SWEEPS, _LEAST_LIMIT = 100, 4000
+#: Chains that are on course to converge may run to this many times their limit.
+_OVERTIME = 3
+#: Chains that have not converged by then get proposals from their own draws, along ridges.
+_SLOW = 150
 #: Chains are thinned to keep at most this many draws each, or the effective samples if more.
 _MOST_KEPT = 600
 
@@ -99,6 +104,7 @@ def _sample(
     kept, stride, sweeps = [], 1, 0
     goal = max(round(_FIRST_RUN * wanted), _FEWEST_SWEEPS)
     limit = max(_LONGEST_RUN * wanted, _LEAST_LIMIT)
+    last = _OVERTIME * limit
     while True:
         while sweeps < goal:
             sampler.sweep()
@@ -118,8 +124,14 @@ def _sample(
             mixed = ~(r_hat(posterior.subjects)[:, ~loose] > MOST_OWN_R_HAT).any(axis=1)
             mixed &= (sampler.values > IMPOSSIBLE).all(axis=0)
         share = effective_samples(posterior.means)[~loose].min(initial=wanted) / wanted
-        if (share >= 1 and mixed[sampler.likelihood.usable].all()) or sweeps >= limit:
+        if share >= 1 and mixed[sampler.likelihood.usable].all():
             break
+        if sweeps >= limit:
+            if converged or sweeps >= last or not fewest.min() * last / sweeps >= FEWEST_SAMPLES:
+                break
+            limit = min(round(1.5 * sweeps), last)
+        if sampler.size and not converged and sweeps >= _SLOW:
+            sampler.shape = LogShape.of(sampler.hierarchy, np.concatenate(latent))
         goal = min(round(sweeps * np.clip(1.1 / np.nan_to_num(share, nan=0.1), 1.4, 3)), limit)
     if not converged:
         posterior = replace(posterior, flags=np.full(len(loose), NOT_CONVERGED, object))

@@ -21,6 +21,7 @@ from ..progress import Progress
 from .guide import Conditional, fit_guide
 from .likelihood import Likelihood
 from .priors import CovariancePrior, MeanPrior, Quadratic
+from .ridges import LogShape
 
 CHAINS = 4
 
@@ -28,7 +29,7 @@ CHAINS = 4
 _STAGES = (4, 8, 12, 24, 32, 48)
 _SLOPES_IN_A_STAGE = 8
 _SETTLING = 24
-_SUBJECT_STEPS = 3
+_SUBJECT_STEPS, _RIDGE_STEPS = 3, 2
 _MOST_WALKS = 3
 _LEAPS = 8
 #: The acceptance rates that the steps are tuned to.
@@ -84,6 +85,8 @@ class Sampler:
         self.subject_step = _StepSize(np.full(len(start), 0.7), _WALK_RATE)
         self.mean_step = _StepSize(np.array(0.5), _WALK_RATE)
         self.leap = _StepSize(np.array(0.3), _LEAP_RATE)
+        #: Once this is set, most of the subjects' steps are proposed by it.
+        self.shape: LogShape | None = None
         self.tuning = True
         self._learn([(self.latent, *likelihood.slopes(self.latent))], self.effects)
 
@@ -119,6 +122,8 @@ class Sampler:
             self._move_means(given)
             if self.size:
                 self._move_subjects(self.conditional(self.root, self.effects))
+                if self.shape:
+                    self._follow_ridges(self.shape)
                 self._draw_group()
 
     def without(self, subject: int) -> Self:
@@ -126,7 +131,7 @@ class Sampler:
         others, kept = copy(self), (np.arange(len(self.guide.pull)) != subject)[:, None]
         others._follow(Quadratic(self.guide.pull * kept, self.guide.precision * kept[..., None]))
         others.target, others.values = others.guide, others.guide(self.latent)
-        others.shared = self.shared[:0]
+        others.shared, others.shape = self.shared[:0], None
         return others
 
     def conditional(self, root: Array, effects: Array) -> Conditional:
@@ -181,7 +186,7 @@ class Sampler:
 
     def _move_subjects(self, given: Conditional) -> None:
         noise, guided = given.noise(self._deviations()), self.guide(self.latent)
-        for _ in range(_SUBJECT_STEPS):
+        for _ in range(_SUBJECT_STEPS - _RIDGE_STEPS * bool(self.shape)):
             new, log_ratio = self._propose(noise, self.subject_step)
             latent = self.placed(self.effects, given.deviations(new))
             values, expected = self.target(latent), self.guide(latent)
@@ -192,6 +197,26 @@ class Sampler:
                 _where(taken, expected, guided),
                 _where(taken, values, self.values),
             )
+
+    def _follow_ridges(self, shape: LogShape) -> None:
+        roots = self.root[:, self.hierarchy.groups].mT
+        means = self.hierarchy.means(self.effects)[..., : self.size]
+
+        def at(noise: Array) -> tuple[Array, Array]:
+            """The latent values, and the log of the group's density over the shape's."""
+            varying, density = shape.values(noise)
+            prior = -((roots @ (varying - means)[..., None]) ** 2).sum(axis=(2, 3)) / 2
+            return np.concatenate([varying, self.latent[..., self.size :]], axis=2), prior - density
+
+        noise = shape.noise(self.latent)
+        weight = at(noise)[1]
+        for _ in range(_RIDGE_STEPS):
+            new, log_ratio = self._propose(noise, _StepSize(np.array(1.0), _WALK_RATE))
+            latent, after = at(new)
+            values = self.target(latent)
+            taken = self._accepts(log_ratio + (values - self.values) + (after - weight))
+            noise, self.latent = _where(taken, new, noise), _where(taken, latent, self.latent)
+            weight, self.values = _where(taken, after, weight), _where(taken, values, self.values)
 
     def _carry(self, latent: Array, log_ratio: Array, step: _StepSize) -> Array:
         """Accept or refuse a move of all of a chain's subjects, by what the guide misses."""
