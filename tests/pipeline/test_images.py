@@ -18,6 +18,7 @@ from boldtrace.pipeline.imaging.images import (
     write_volume,
 )
 from boldtrace.pipeline.imaging.series import MaskedSeries, read_series, smooth, write_series
+from boldtrace.pipeline.imaging.smoothing import smooth_rows
 
 AFFINE = np.array([[-2.0, 0, 0, 9], [0, 0, 3, -7], [0, 2.5, 0, 4], [0, 0, 0, 1]])
 DATA = np.random.default_rng(0).normal(100, 10, (9, 10, 11, 70)).astype(np.float32)
@@ -155,6 +156,20 @@ def test_smoothing_is_scipys_within_the_mask(tmp_path):
     write_series(tmp_path / "a.nii.gz", series, 2)
     reread = read_series(tmp_path / "a.nii.gz", Volume(mask, AFFINE), fwhm=6)
     assert np.allclose(reread.data, smoothed.data)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_mask_is_smoothed_as_by_scipy(seed):
+    random = np.random.default_rng(seed)
+    shape, sigmas = random.integers(1, 14, 3), random.choice([0.05, 0.6, 1.3, 4], 3)
+    mask = random.random(shape) < random.choice([0.1, 0.6, 1])
+    mask.flat[random.integers(mask.size)] = True
+    values = random.normal(size=(2, *shape)) * mask
+    weight, *expected = (
+        ndimage.gaussian_filter(1.0 * one, sigmas, mode="constant")[mask] for one in (mask, *values)
+    )
+    smooth_rows(data := values[:, mask].astype(np.float32, order="C"), mask, sigmas)
+    np.testing.assert_allclose(data, expected / weight, atol=1e-5)
 
 
 def test_the_same_data_is_compressed_to_the_same_bytes_wherever_the_compressor_lies():

@@ -5,6 +5,7 @@ named by a hash of the kernel's file and of every file that it imports, however 
 """
 
 import logging
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -71,4 +72,12 @@ class _SharedCache(FunctionCache):
 
 @cache
 def _announce_compilation() -> None:
+    """Once for a command, whose workers share its process group."""
+    from filelock import FileLock
+
+    command, marker = str(getattr(os, "getpgrp", os.getpid)()), cache_folder() / "announced"
+    with suppress(OSError), FileLock(marker.with_suffix(".lock")):
+        if marker.exists() and marker.read_text() == command:
+            return
+        marker.write_text(command)
     logging.getLogger("boldtrace").info("Compiling for this machine; later runs skip this.")

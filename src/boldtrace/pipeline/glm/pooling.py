@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Array
+from ..compute.solving import solve_symmetric
 from ..compute.threads import parallel_map
 from .design.joint import JointDesign
 from .design.matrix import Design
@@ -144,9 +145,7 @@ class _Solver:
             total += _times(_times(own, loadings).swapaxes(1, 2), loadings)
             score += np.einsum("fij,fj->fi", own, run.coefficients[features]) @ loadings
         weights = np.vstack(list(self.tests.values()))
-        # Rounding must leave it symmetric, or nearly dependent rows would have no Cholesky factor.
-        total = np.add(total, np.swapaxes(total, 1, 2), dtype=float) / 2
-        solved = np.linalg.solve(total, weights.T[None]).swapaxes(1, 2)
+        solved = solve_symmetric(np.asarray(total), weights)
         ends = np.cumsum([len(rows) for rows in self.tests.values()])
         for (name, rows), readouts in zip(
             self.tests.items(), np.split(solved, ends[:-1], axis=1), strict=True

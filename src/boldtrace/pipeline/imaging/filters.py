@@ -36,11 +36,15 @@ def gaussian(data: Array, sigma: float | Sequence[float] | Array, mode: Edge = "
 
 @lru_cache(maxsize=256)
 def gaussian_matrix(size: int, sigma: float, mode: Edge = "nearest") -> Array:
+    return convolution_matrix(size, gaussian_weights(sigma), mode)
+
+
+def gaussian_weights(sigma: float) -> Array:
     """A Gaussian cut at four `sigma` (voxels), as in scipy.ndimage."""
     radius = int(4 * sigma + 0.5)
     offsets = np.arange(-radius, radius + 1)
     weights = np.exp(-0.5 * (offsets / sigma) ** 2) if radius else np.ones(1)
-    return convolution_matrix(size, weights / weights.sum(), mode)
+    return weights / weights.sum()
 
 
 def convolution_matrix(size: int, weights: Array, mode: Edge) -> Array:

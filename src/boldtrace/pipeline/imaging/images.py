@@ -51,9 +51,13 @@ def canonical(volume: Volume) -> Volume:
     )
 
 
-def read_frames(header: Header) -> Iterator[Array]:
-    """Each volume in turn, as float32 [x, y, z] with the header's scaling applied."""
-    return (_decode(header, stored) for stored in _stored_frames(header))
+def read_frames(header: Header, places: Array | None = None) -> Iterator[Array]:
+    """Each volume in turn, as float32 [x, y, z] with the header's scaling applied.
+
+    With `places`, only the voxels at those positions in a stored volume.
+    """
+    for stored in _stored_frames(header):
+        yield _decode(header, stored if places is None else stored.ravel("F").take(places))
 
 
 def visit_frames(header: Header, visit: Callable[[int, Array], None], threads: int = 1) -> None:

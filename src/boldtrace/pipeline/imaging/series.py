@@ -1,21 +1,19 @@
 """A run inside a mask, as an array of time by voxel."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from nibabel.affines import voxel_sizes
 
 from ..arrays import Array
-from ..compute.threads import parallel_map
 from ..damage.bridging import bridge
 from ..errors import InputError
-from .filters import FWHM_PER_SIGMA, gaussian
-from .geometry import bounding_box
+from .filters import FWHM_PER_SIGMA
 from .headers import read_header
 from .images import Volume, read_frames, read_volume, write_frames
-
-_VOLUMES_AT_ONCE = 16
+from .smoothing import smooth_rows
 
 
 @dataclass(frozen=True)
@@ -58,9 +56,9 @@ def read_series(
     stored_order = stored_indices(within)
     data = np.empty((header.volumes, len(stored_order)), np.float32)
     finite = np.ones(len(stored_order), bool)
-    for index, (frame, row) in enumerate(zip(read_frames(header), data, strict=True)):
-        frame.ravel(order="F").take(stored_order, out=row, mode="clip")
-        if index not in damaged:
+    for index, row in enumerate(read_frames(header, stored_order)):
+        data[index] = row
+        if header.dtype.kind == "f" and index not in damaged:
             finite &= np.isfinite(row)
     if not finite.any():
         raise InputError(
@@ -96,41 +94,21 @@ def smooth(series: MaskedSeries, fwhm: float, threads: int = 1) -> MaskedSeries:
     """Gaussian smoothing (mm) among the mask's voxels alone, so that its edge is not darkened."""
     if fwhm <= 0:
         return series
-    data = np.empty(series.data.shape, np.float32)
-    _map_rows(_smoother(series, fwhm), series.data, data, threads)
-    return MaskedSeries(data, series.mask, series.affine)
+    smoothed = MaskedSeries(series.data.astype(np.float32, order="C"), series.mask, series.affine)
+    smooth_in_place(smoothed, fwhm, threads)
+    return smoothed
 
 
 def smooth_in_place(series: MaskedSeries, fwhm: float, threads: int = 1) -> None:
     """As `smooth`, without a second copy of the run."""
     if fwhm > 0:
-        _map_rows(_smoother(series, fwhm), series.data, series.data, threads)
+        sigmas = fwhm / FWHM_PER_SIGMA / voxel_sizes(series.affine)
+        smooth_rows(series.data, series.mask, sigmas, threads)
 
 
 def stored_indices(mask: Array) -> Array:
     """Where each voxel of `array[mask]` lies in a volume as NIfTI stores it, x fastest."""
     return np.ravel_multi_index(np.nonzero(mask), mask.shape, order="F")
-
-
-def _smoother(series: MaskedSeries, fwhm: float) -> Callable[[Array], Array]:
-    mask = np.ascontiguousarray(series.mask[bounding_box(series.mask)])
-    sigma = fwhm / FWHM_PER_SIGMA / Volume(mask, series.affine).voxel_sizes
-    weight = 1 / gaussian(mask, sigma, "constant")[mask]
-
-    def smooth_row(row: Array) -> Array:
-        frame = np.zeros(mask.shape, np.float32)
-        frame[mask] = row
-        return gaussian(frame, sigma, "constant")[mask] * weight
-
-    return smooth_row
-
-
-def _map_rows(change: Callable[[Array], Array], source: Array, target: Array, threads: int) -> None:
-    def change_block(first: int) -> None:
-        for index in range(first, min(first + _VOLUMES_AT_ONCE, len(source))):
-            target[index] = change(source[index])
-
-    parallel_map(change_block, range(0, len(source), _VOLUMES_AT_ONCE), threads)
 
 
 def _keep_columns(data: Array, keep: Array) -> Array:

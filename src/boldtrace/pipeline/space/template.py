@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from nibabel.affines import apply_affine, from_matvec
+from nibabel.affines import from_matvec
 from nibabel.nifti1 import Nifti1Image
 
 from ..arrays import Array
@@ -82,10 +82,12 @@ def bundled(name: str) -> tuple[Array, Array]:
 
 def look_up(labels: Array, affine: Array, grid: Grid) -> Array:
     """The label at the centre of each voxel of `grid`; 0 beyond the labelled image."""
-    voxels = np.indices(grid.shape[:3]).reshape(3, -1).T
-    # The nudge sends every centre that lies between two voxels the same way.
-    nearest = np.rint(apply_affine(np.linalg.inv(affine) @ grid.affine, voxels) + 1e-3).astype(int)
-    inside = ((nearest >= 0) & (nearest < labels.shape)).all(axis=1)
-    found = np.zeros(len(voxels), labels.dtype)
-    found[inside] = labels[tuple(nearest[inside].T)]
-    return found.reshape(grid.shape[:3])
+    matrix, axes = np.linalg.inv(affine) @ grid.affine, np.indices(grid.shape[:3], sparse=True)
+    nearest, inside = [], np.True_
+    for row, size in zip(matrix, labels.shape, strict=False):
+        # Skipping zeros keeps the indices of an unturned grid one-dimensional. The nudge sends
+        # every centre that lies between two voxels the same way.
+        place = sum((row[n] * axes[n] for n in range(3) if row[n]), row[3] + 1e-3)
+        nearest.append((index := np.rint(place).astype(int)).clip(0, size - 1))
+        inside = inside & (index >= 0) & (index < size)
+    return labels[tuple(nearest)] * inside

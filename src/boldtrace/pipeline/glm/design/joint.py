@@ -60,8 +60,7 @@ class JointDesign:
         stretch = float(np.clip(growth, 0, 1) / durations.mean()) if durations.any() else 0.0
         self.speed, gains = Speed(float(seconds.mean()), stretch), []
         for index, (design, loadings) in enumerate(zip(self.designs, self.loadings, strict=True)):
-            gain, shift = both = np.zeros((2, *loadings.shape))
-            gains.append(both)
+            gains.append([gain := np.zeros_like(loadings), shift := np.zeros_like(loadings)])
             if lengthening := design.terms.lengthening:
                 gain[:, place] = design.shared_basis.T @ lengthening.common
                 loadings += (np.nanmean(design.terms.seconds) - self.speed.seconds) * gain

@@ -30,7 +30,10 @@ def _flood(levels: Array, labels: Array, steps: Array) -> None:
     following = np.full(len(labels), -1, np.int32)
     for voxel in range(len(labels)):
         if labels[voxel] == 1 or labels[voxel] == 2:
-            _enqueue(voxel, np.int64(levels[voxel]), first, last, following)
+            for step in steps:  # only a marker's surface can grow
+                if labels[voxel + step] == 0:
+                    _enqueue(voxel, np.int64(levels[voxel]), first, last, following)
+                    break
     for level in range(_LEVELS - 1, -1, -1):
         voxel = first[level]
         while voxel >= 0:
