@@ -8,7 +8,7 @@ import numpy as np
 from ....pipeline.arrays import Array
 from ...report.figures import drawing
 
-_MOST_NAMED = 34  # regions along an axis
+MOST_LABELS = 34  # regions along an axis
 
 
 def draw_matrices(
@@ -22,7 +22,7 @@ def draw_matrices(
 
     Above the diagonal, only the marked pairs are coloured.
     """
-    count, step = len(regions), -(-len(regions) // _MOST_NAMED)
+    count, step = len(regions), -(-len(regions) // MOST_LABELS)
     side, size = min(1.6 + 0.2 * count, 4.6), 9 if count <= 12 else 6
     names = 0.0075 * size * max(map(len, regions))
     with drawing(file, len(panels) * (side + 0.9) + names, side + names + 0.4, dpi=200) as figure:

@@ -18,7 +18,7 @@ from ....pipeline.wording import counted, name_some
 from ...report import page
 from ..group.questions import Question, questions
 from ..results import Contribution, Results
-from .figure import draw_matrices
+from .figure import MOST_LABELS, draw_matrices
 from .steps import STEP
 
 _TITLES = {"correlation": "Correlation", "partial": "Partial correlation"}
@@ -89,6 +89,7 @@ def _means(results: Results, regions: Sequence[str], rows: pd.DataFrame) -> Mark
     file = folder.figures / f"{folder.prefix}matrices.png"
     draw_matrices(file, regions, panels, _significant(results, regions, rows), "r")
     caption = "The mean over participants." + f" {_above(results)}" * bool(len(rows))
+    caption += " Not every region is named." * (len(regions) > MOST_LABELS)
     return page.picture(file, caption)
 
 
