@@ -69,7 +69,14 @@ def answers(page):
 def test_the_first_screen_says_what_the_tables_say(study, open_page):
     page = open_page(study.out / "report.html")
     said = answers(page)
-    assert list(said) == ["down", "Group test: arms", "Region tests", "Graph", "Data quality"]
+    assert list(said) == [
+        "down",
+        "Group test: arms",
+        "Region tests",
+        "Matrices",
+        "Graph",
+        "Data quality",
+    ]
     clusters = read_table(study.out / "group/task-x_contrast-down_clusters.tsv")
     assert len(clusters) == 1 and clusters["peak_z"].item() < 0
     assert re.match(r"a > b.* \(1 cluster\)\.", said["down"]) and "b > a" not in said["down"]

@@ -65,7 +65,7 @@ def test_the_example_gives_the_same_numbers_under_stock_plugins(tmp_path, boldtr
     build_workflow(EXAMPLE, tmp_path / "linear").run("Linear")
     options = ["--plugin", "MultiProc", "--plugin-args", "n_procs=2", "--write-graph"]
     status, output, errors = boldtrace("run", EXAMPLE, tmp_path / "multi", *options)
-    assert (status, "39 steps computed" in output, "nipype" in output + errors) == (0, True, False)
+    assert (status, "40 steps computed" in output, "nipype" in output + errors) == (0, True, False)
     assert "sub_01_glm -> " in (tmp_path / "multi/logs/workflow.dot").read_text()
     for other in ("linear", "multi"):
         assert_same_numbers(tmp_path / other, tmp_path / "local")
