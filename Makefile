@@ -3,7 +3,7 @@ BIN = .venv/bin
 LOWEST = .venv/lowest
 PIP = $(BIN)/python -m pip install --quiet --disable-pip-version-check $(CONSTRAINTS)
 
-.PHONY: demo test test-slow test-lowest lint benchmarks
+.PHONY: demo test test-slow test-lowest lint docs benchmarks
 
 demo: .venv/installed
 	$(BIN)/boldtrace demo
@@ -25,6 +25,9 @@ lint: .venv/installed-lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/pyright --pythonpath $(BIN)/python
+
+docs: .venv/installed-docs
+	$(BIN)/mkdocs build --strict
 
 benchmarks: .venv/installed-test
 	$(BIN)/python benchmarks/all.py

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import tempfile
+import tomllib
 import warnings
 from functools import partial
 from pathlib import Path
@@ -175,15 +176,17 @@ def published() -> None:
     study = DATA / "bang-fleming-2018"
     mask = str(study / "code/space-MNI152NLin6Asym_dseg.nii.gz")
     regions = {"V5": {"mask": mask, "label": 1}, "pgACC": {"mask": mask, "label": 4}}
+    tutorial = (Path(__file__).parents[1] / "docs/tutorial.md").read_text()
+    analysis = tomllib.loads(tutorial.split("```toml")[1].split("```")[0])
     tables = []
     for noise in ("white", "auto"):
         with tempfile.TemporaryDirectory() as out:
             boldtrace.run(
                 study,
                 out,
-                analysis=Path(__file__).parents[1] / "docs/examples/bang-fleming-2018.toml",
+                analysis=analysis | {"regions": regions},
                 derivatives=study / "derivatives/painted",
-                changes={"regions": regions, "glm.noise": noise},
+                changes={"glm.noise": noise},
             )
             tests = pd.read_csv(Path(out, "group/task-dots_regions.tsv"), sep="\t")
         tables.append(tests.assign(noise=noise))

@@ -13,7 +13,6 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 import pandas as pd
-from simulated.control_data import group_p, with_images, without_images
 from timing import nothing, print_table
 
 from boldtrace.pipeline.imaging.images import read_volume, write_frames
@@ -56,12 +55,11 @@ def megabytes(path: Path) -> float:
 
 
 def demo(scratch: Path) -> None:
-    rows, scores, controls = [], [], []
+    rows, scores = [], []
     for seed in range(101, 106):
         rows.append({"seed": seed} | command("demo", out := scratch / "demo", "--seed", seed))
         rows[-1]["disk MB"] = megabytes(out)
         scores.append(score_study(out / "bids", out / "results"))
-        controls.append(with_images(out / "results", seed, 400))
         shutil.rmtree(out)
     print_table("The demo", rows)
     findings = pd.concat(scores).groupby(["where", "finding", "planted"], sort=False)["result"]
@@ -70,25 +68,6 @@ def demo(scratch: Path) -> None:
         otherwise=lambda results: ", ".join(results[~results.isin(RIGHT)]),
     )
     print_table("Findings over those five seeds", tally.reset_index().to_dict("records"))
-    studies = np.concatenate(controls, axis=-1)
-    print_table("The angular control through the images", [_control_row(studies)])
-
-
-def control(scratch: Path) -> None:
-    studies = np.concatenate([without_images(seed) for seed in range(300)], axis=-1)
-    print_table("The angular control of seeds 0 to 299, without images", [_control_row(studies)])
-    print_table("Three of them", [{"seed": n, "p": group_p(studies)[n]} for n in (0, 3, 104)])
-
-
-def _control_row(studies: np.ndarray) -> dict[str, float]:
-    effects, variances = studies[:, 0], studies[:, 1]
-    return {
-        "studies": studies.shape[-1],
-        "p <= .05, %": 100 * np.mean(group_p(studies) <= 0.05),
-        "mean effect, %": effects.mean(),
-        "SD of a study's effect": effects.mean(axis=0).std(),
-        "SD of a subject's z": np.std(effects / np.sqrt(variances)),
-    }
 
 
 def null(scratch: Path) -> None:
@@ -203,7 +182,7 @@ def check(scratch: Path) -> None:
 
 
 PARTS: dict[str, Callable[[Path], None]] = {
-    part.__name__: part for part in (demo, control, null, variants, study, subjects, volumes, check)
+    part.__name__: part for part in (demo, null, variants, study, subjects, volumes, check)
 }
 
 if __name__ == "__main__":

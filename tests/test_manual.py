@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -11,40 +10,62 @@ import pytest
 
 from boldtrace.workflows.analysis import Analysis
 from boldtrace.workflows.settings_file import sections_within
+from tools.manual_examples import RECIPES, examples, follow
+from tools.recipe_pictures import RECIPE_PICTURES
 from tools.settings_page import page as settings_page
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
-def examples(page):
-    """Shell commands and Python, in order. A page's Python blocks share their names."""
-    for language, body in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.M | re.S):
-        if language == "python":
-            yield "python", body
-        elif language == "console":
-            yield from (("shell", line) for line in re.findall(r"^\$ ((?:.*\\\n)*.*)", body, re.M))
+def _work_in(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if any(examples(page))], ids=lambda p: str(p.relative_to(ROOT))
+    "page",
+    [page for page in PAGES if page.parent != RECIPES and any(examples(page.read_text()))],
+    ids=lambda page: str(page.relative_to(ROOT)),
 )
 def test_examples_run(page, tmp_path, shared_data, monkeypatch):
     shutil.copytree(ROOT / "bids_example", tmp_path / "bids_example")
     (tmp_path / "docs").symlink_to(ROOT / "docs")
-    if any("data/" in code for _, code in examples(page)):
+    if any("data/" in code for _, code in examples(page.read_text())):
         (tmp_path / "data").symlink_to(shared_data("."))
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    names = {}
-    for language, code in examples(page):
-        if language == "python":
-            exec(compile(code, str(page), "exec"), names)
-        else:
-            done = subprocess.run(code, shell=True, capture_output=True, text=True, check=False)
-            assert done.returncode == 0, f"{code}\n{done.stderr}"
-            assert "Warning:" not in done.stderr, f"{code}\n{done.stderr}"
+    _work_in(tmp_path, monkeypatch)
+    follow(page.read_text())
+
+
+def _on_a_tiny_study(recipe):
+    text = (RECIPES / f"{recipe}.md").read_text().replace("resolution = 4", "resolution = 6")
+    return text.replace("--size demo", "--size tiny")
+
+
+@pytest.fixture(scope="module")
+def practice_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("recipes")
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        _work_in(folder, monkeypatch)
+        follow(_on_a_tiny_study("README"))
+    return folder
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("recipe", RECIPE_PICTURES)
+def test_recipes_run_and_draw_their_pictures(recipe, practice_folder, monkeypatch):
+    _work_in(practice_folder, monkeypatch)
+    if recipe == "decoding" and not Path("clinic").exists():
+        follow(_on_a_tiny_study("patients-by-session").split("## Settings")[0])
+    picture = Path(RECIPE_PICTURES[recipe])
+    picture.unlink(missing_ok=True)
+    follow(_on_a_tiny_study(recipe))
+    assert picture.is_file()
+
+
+def test_every_recipe_is_run():
+    assert {page.stem for page in RECIPES.glob("*.md")} == {"README", *RECIPE_PICTURES}
 
 
 def test_links_lead_to_files():

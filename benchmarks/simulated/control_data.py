@@ -1,24 +1,17 @@
 """Simulated regions that follow no model quantity, and the tests that should leave them alone."""
 
-from dataclasses import replace
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
 from boldtrace.pipeline.arrays import Array
-from boldtrace.pipeline.bids.trials import Trials, trials_from_table
 from boldtrace.pipeline.glm.design.matrix import Design, build_design
 from boldtrace.pipeline.glm.fit import fit_design
 from boldtrace.pipeline.glm.model import Scan, TaskModel
 from boldtrace.pipeline.glm.settings import GlmSettings, Trend
 from boldtrace.pipeline.inference.mixed import group_test
-from boldtrace.pipeline.outputs import read_json
-from boldtrace.pipeline.tables import read_table
 from boldtrace.workflows.simulation import neural
 from boldtrace.workflows.simulation.behaviour import QUANTITIES, subject_parameters
-from boldtrace.workflows.simulation.dataset import SIZES, simulate_mind
 from boldtrace.workflows.simulation.planted import PLANTED, region_signals
 from boldtrace.workflows.simulation.task import make_trials
 from boldtrace.workflows.studies.findings import CONTRAST, STEPS, TREND
@@ -60,54 +53,9 @@ def control_p(
     return pd.DataFrame({name: group_p(np.array(own)) for name, own in found.items()})
 
 
-def without_images(seed: int) -> Array:
-    """[subject, effect / variance, 1] of the angular control, from this seed's own signals."""
-    random, found = np.random.default_rng([seed, 1]), []
-    for trials, signal in _minds(seed):
-        design = build_design(trials, SCAN, QUANTITY_MODEL)
-        found.append(_estimates(_recorded(signal, random), design, STEPS))
-    return np.array(found)
-
-
-def with_images(results: Path, seed: int, draws: int) -> Array:
-    """[subject, effect / variance, draw] of the angular control in a finished demo.
-
-    The region's planted signal is swapped for fresh draws. All that the scanner and preprocessing
-    added stays, as do the confounds and the fitted regressors.
-    """
-    random, found = np.random.default_rng([seed, 2]), []
-    files = sorted(results.glob("sub-*/func/*_desc-regions_timeseries.tsv"))
-    for file, (trials, signal) in zip(files, _minds(seed), strict=True):
-        stem = str(file).removesuffix("desc-regions_timeseries.tsv")
-        scan = replace(SCAN, start_time=read_json(file.with_suffix(".json"))["StartTime"])
-        fitted = read_table(Path(f"{stem}regressors.tsv"))[list(QUANTITIES)].astype(float)
-        design = build_design(
-            replace(trials, table=trials.table.assign(**fitted)),
-            scan,
-            QUANTITY_MODEL,
-            read_table(Path(f"{stem}desc-confounds_timeseries.tsv")),
-        )
-        series = read_table(file)[["angular"]].to_numpy(float)
-        planted = neural.sample(signal, scan.times)
-        gain = np.linalg.lstsq(np.c_[planted, design.matrix[:, design.n_task :]], series)[0][0]
-        fresh = region_signals(trials.table, SECONDS, random, [REGIONS["angular"]] * draws)
-        data = series + gain * (neural.sample(fresh, scan.times) - planted)
-        found.append(_estimates(data, design, STEPS))
-    return np.array(found)
-
-
 def group_p(estimates: Array) -> Array:
     """From [subject, effect / variance, ...] to each study's p."""
     return group_test(estimates[:, 0], estimates[:, 1]).p
-
-
-def _minds(seed: int) -> list[tuple[Trials, Array]]:
-    """The demo's subjects: their trials, and the angular gyrus's signal [1, step]."""
-    size, found = SIZES["demo"], []
-    for stream in np.random.default_rng(seed).spawn(size.subjects):
-        _, table, signal = simulate_mind(size, False, stream.spawn(2)[0])
-        found.append((trials_from_table(table), signal[[list(REGIONS).index("angular")]]))
-    return found
 
 
 def _recorded(signal: Array, random: Generator) -> Array:

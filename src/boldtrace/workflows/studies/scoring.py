@@ -23,6 +23,9 @@ from .findings import CONTRAST, IN_MAPS, IN_REGIONS, STEPS, TREND, Finding
 ALPHA = 0.05
 #: A map finds a region if significant clusters of the right sign cover this much of it.
 LEAST_COVER = 0.25
+#: The graph's search has no nominal error rate. This bounds the measured share of simulated
+#: studies with a false edge: none of 100 at each group size (`python benchmarks/link.py power`).
+STRAY_EDGES = 0.05
 #: The results that agree with what was planted.
 RIGHT = ("found", "absent")
 
@@ -144,4 +147,5 @@ def _in_graph(edges: pd.DataFrame | None, planted: bool) -> Iterator[_Row]:
             result = arrow if row["directed"] else "UNDIRECTED"
         yield f"{source} -> {target}", True, evidence, result
     listed = ", ".join(" - ".join(sorted(pair)) for pair in found)
-    yield others, False, listed or "none", _result(False, bool(found))
+    evidence = f"{listed or 'none'} (chance: in under {STRAY_EDGES:.0%} of studies)"
+    yield others, False, evidence, _result(False, bool(found))
