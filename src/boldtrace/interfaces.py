@@ -402,7 +402,7 @@ class _BehaviourOutputs(TraitedSpec):
 
 
 class FitBehaviour(_Stage):
-    """Fit response-time or recognition models, as `boldtrace.fit` does."""
+    """Fit models of behaviour, as `boldtrace.fit` does."""
 
     input_spec = _BehaviourInputs
     output_spec = _BehaviourOutputs

@@ -117,7 +117,7 @@ def test_init_asks_for_a_deadline_and_check_counts_the_misses_lost_without_one(t
     bids, file = copy_example(tmp_path, 1), tmp_path / "analysis.toml"
     change_events(bids, "01", miss_three)
     assert "events.deadline" in boldtrace("init", bids, "-o", file)[1]
-    assert "3 of 36 trials were missed" in file.read_text()
+    assert "3 of 36 trials had no response" in file.read_text()
     assert load_analysis(file).events.deadline is None
     file.write_text(file.read_text().replace("# deadline = ?", "deadline = 3"))
     status, output, _ = boldtrace("check", bids, "--analysis", file)
@@ -147,7 +147,7 @@ def test_a_contrast_between_conditions_that_nobody_has_both_of_is_a_problem(tmp_
     for label, name in (("01", "same"), ("02", "different")):
         change_events(bids, label, lambda table, name=name: table.assign(trial_type=name))
     status, output, _ = boldtrace("check", bids, "--set", "behaviour={}")
-    assert (status, "No participant can give 'differentVsSame'" in output) == (2, True)
+    assert (status, "'differentVsSame' cannot be estimated for anyone" in output) == (2, True)
 
 
 def fake_fmriprep(folder, label, size=3, mask_size=3, rows=108):

@@ -41,23 +41,32 @@ class Analysis(Settings):
     )
     factors: dict[str, FactorSettings] = Field(
         default={},
-        description='Crossed factors, each a column of the events: `memory = "later"`. Each main '
-        "effect and interaction is tested, with cells weighed equally.",
+        description=(
+            "The crossed factors of a factorial design (ANOVA), each a column of the events: "
+            '`memory = "later"`. Each main effect and interaction is tested, with cells weighed '
+            "equally."
+        ),
     )
     trends: dict[str, Trend] = Field(
-        default={}, description="Linear trends over a column of the events, each under its name."
+        default={},
+        description=(
+            "Parametric modulators: linear trends over a column of the events, each under its name."
+        ),
     )
     conjunctions: dict[str, tuple[str, ...]] = Field(
         default={},
-        description="Where each of several contrasts, trends or regressors has an effect, all with "
-        'one sign: `both = ["oldVsNew", "value"]`.',
+        description=(
+            "Conjunction analyses, which find where several contrasts, trends or regressors all "
+            'have an effect of the same sign: `both = ["oldVsNew", "value"]`.'
+        ),
     )
     preprocess: PreprocessSettings = Field(default_factory=PreprocessSettings)
     glm: GlmSettings = Field(default_factory=GlmSettings)
     group: GroupSettings = Field(default_factory=GroupSettings)
     behaviour: BehaviourSettings = Field(default_factory=BehaviourSettings)
     regions: dict[str, RegionSettings] = Field(
-        default={}, description="Regions for region tests and the graph, each under its name."
+        default={},
+        description="Regions of interest (ROIs) for tests and the graph, each under its name.",
     )
     connectivity: ConnectivitySettings = Field(default_factory=ConnectivitySettings)
     ppi: dict[str, PpiSettings] = Field(
@@ -67,8 +76,10 @@ class Analysis(Settings):
     )
     seed_maps: dict[str, SeedMapSettings] = Field(
         default={},
-        description="Correlations with a seed, each under its name. Each gets maps and region "
-        "tests, like a contrast.",
+        description=(
+            "Seed-based functional connectivity, of time series or of a beta series, each under "
+            "its name. Each gets maps and region tests, like a contrast."
+        ),
     )
     variants: dict[str, dict[str, Any]] = Field(
         default={},
@@ -77,8 +88,10 @@ class Analysis(Settings):
     )
     robustness: bool = Field(
         default=False,
-        description="Add a standard set of variants: of smoothing, confounds, the response's "
-        "shape and censoring.",
+        description=(
+            "Add a standard set of variants, which change the smoothing, the confounds, the "
+            "haemodynamic response and the censoring (scrubbing)."
+        ),
     )
 
     def section(self, kind: type[Section]) -> Section:

@@ -70,7 +70,8 @@ def _without_excluded(fit: Fit, keep: str) -> Fit:
         return fit
     text = (
         "The model learns nothing from trials that fail events.keep. If their outcomes were seen, "
-        "leave them out with events.calls_for_response instead: they then teach without being fit."
+        "leave them out with events.calls_for_response instead. Their outcomes then update the "
+        "values, but their choices are not fitted."
     )
     return with_notes(fit, [Note.caution("excluded_trials_teach_nothing", text, keep=keep)])
 

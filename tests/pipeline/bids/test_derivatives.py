@@ -101,7 +101,10 @@ def test_a_participant_taken_out_of_the_raw_data_stays_out_and_is_named(tmp_path
         output(tmp_path, run)
     study = paired(tmp_path, "task-x_events.tsv", "sub-1/func/sub-1_task-x_bold.nii")
     assert [run.participant_id for run in study.runs] == ["sub-1"]
-    assert study.notes == ("Left out, as only fMRIPrep's output has them: sub-2.",)
+    assert study.notes == (
+        "These participants are left out, because they are in fMRIPrep's output but not in the "
+        "raw data set: sub-2.",
+    )
 
 
 def test_settings_are_drafted_from_events_at_the_top_alone(tmp_path):

@@ -44,7 +44,7 @@ def test_a_run_without_responses_or_a_condition_adds_what_it_has(events, series,
     }
     subject = combine_maps(runs)
     assert subject.effects.runs == {"a - b": 2, "any": 2, "rare": 2}
-    assert "run-1: Too few response times to adjust for." in subject.effects.notes
+    assert "run-1: There are too few response times to adjust for them." in subject.effects.notes
     write_maps(subject, tmp_path, "sub-01")
 
     both, rare = (read_map(tmp_path, "sub-01", name) for name in ("a - b", "rare"))

@@ -70,7 +70,7 @@ def test_single_trials_in_t1w_space_are_unsmoothed_and_follow_those_in_the_templ
 def test_a_small_volume_must_be_the_same_for_everyone(tmp_path):
     study = SmallStudy(tmp_path, participants=2, runs=1)
     changes = ("regions.own.within='up'", "group.small_volumes=['own']")
-    with pytest.raises(InputError, match="other voxels for each participant"):
+    with pytest.raises(InputError, match="different voxels for each participant"):
         run_study(study.request(*changes), study.out)
 
 

@@ -14,7 +14,7 @@ from boldtrace.workflows.analyses.first_level.named_tests import centring
 
 
 def test_a_trend_within_one_condition_is_not_said_to_adjust_contrasts():
-    assert "adjusts no contrast" in centring(Trend(condition="old", column="value"))
+    assert "unadjusted" in centring(Trend(condition="old", column="value"))
     assert "only those among a and b" in centring(Trend(condition=("a", "b"), column="value"))
 
 

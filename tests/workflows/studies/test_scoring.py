@@ -76,3 +76,10 @@ def test_in_a_null_study_nothing_counts_as_found(out, tmp_path):
     assert set(table.planted) == {"no"} and "found" not in set(table.result)
     assert table.result["any edge"] == "FALSE POSITIVE"
     assert table.result["differentVsSame: a cluster anywhere"] == "FALSE POSITIVE"
+
+
+def test_every_control_says_how_often_chance_trips_it(out, tmp_path):
+    write_settings(tmp_path, SimulationSettings())
+    controls = score_study(tmp_path, out).query("planted == 'no' and result != 'NOT TESTED'")
+    assert set(controls["where"]) == {"map", "region", "graph"}
+    assert controls.evidence.str.contains("chance: ").all()

@@ -84,7 +84,8 @@ def find_preprocessed(
         notes.append(
             Note.notice(
                 "only_in_derivatives",
-                f"Left out, as only fMRIPrep's output has them: {name_some(unknown)}.",
+                "These participants are left out, because they are in fMRIPrep's output but not "
+                f"in the raw data set: {name_some(unknown)}.",
                 participants=unknown,
             )
         )
@@ -265,7 +266,7 @@ def _timing(run: Run, derived: dict[str, Any]) -> dict[str, Any]:
             Note.notice(
                 "repetition_times_differ",
                 f"RepetitionTime is {run.repetition_time:g} s in the raw sidecar and {stated:g} s "
-                "in the preprocessed one. The raw one's is used.",
+                "in the preprocessed one. The raw sidecar's value is used.",
                 raw=run.repetition_time,
                 preprocessed=stated,
             )

@@ -214,7 +214,7 @@ def _passed_over(index: Index, participant_ids: list[str], task: str) -> list[No
     """Notes on files that the analysis would have read, had they been valid and not ignored."""
     notes = [
         Note.notice(
-            "file_misnamed", f"{path} is passed over: its name is not valid BIDS.", file=path
+            "file_misnamed", f"{path} is ignored, because its name is not valid BIDS.", file=path
         )
         for path in index.misnamed
     ]
@@ -226,14 +226,14 @@ def _passed_over(index: Index, participant_ids: list[str], task: str) -> list[No
         and (file.suffix in _READ or Path(file.folder).name == "fmap")
     ]
     notes += [
-        Note.notice("file_unreadable", f"{fault} It is passed over.", reason=fault)
+        Note.notice("file_unreadable", f"{fault} It is ignored.", reason=fault)
         for fault in sorted(index.unreadable)
     ]
     if ignored:
         notes.append(
             Note.notice(
                 "files_ignored",
-                f"Passed over, as .bidsignore lists them: {name_some(ignored)}.",
+                f"These files are ignored, because .bidsignore lists them: {name_some(ignored)}.",
                 files=ignored,
             )
         )

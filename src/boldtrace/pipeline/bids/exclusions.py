@@ -67,7 +67,10 @@ def excluded_items(
 
 def _remedy(key: str, label: str, labels: list[str]) -> str:
     if not labels:
-        return f"Nothing that it could name has a '{key}' entity. Correct it or remove it."
+        return (
+            f"None of the files that it could refer to has a '{key}' entity. Correct it or remove "
+            "it."
+        )
     for other in labels:
         if other.lstrip("0").casefold() == label.lstrip("0").casefold():
             return f"Did you mean '{key}-{other}'?"

@@ -71,8 +71,10 @@ class EventSettings(Settings):
     )
     sheet: str | tuple[str, ...] | None = Field(
         default=None,
-        description="The sheet of a workbook that holds the trials, or a list of sheets. By "
-        "default, the only one with responses.",
+        description=(
+            "The sheet of a workbook that holds the trials, or a list of sheets. By default, it "
+            "is the only sheet that has responses."
+        ),
     )
     trial: str | tuple[str, ...] | None = Field(
         default=None,
@@ -89,14 +91,19 @@ class EventSettings(Settings):
     )
     previous: dict[str, str] = Field(
         default={},
-        description="New columns that hold what a column or an expression was on the run's "
-        'previous trial, kept or not: `{ after_error = "correct == 0" }`. The first has no value.',
+        description=(
+            "New columns that hold what a column or an expression was on the run's previous "
+            'trial, kept or not: `{ after_error = "correct == 0" }`. A run\'s first trial has no '
+            "value."
+        ),
     )
     z_scores: dict[str, str] = Field(
         default={},
-        description="New columns that hold a column or an expression less its mean, over its "
-        "standard deviation, among all of a participant's trials in a run: "
-        '`{ slowness = "log(response_time)" }`. With `keep`, they set outliers apart.',
+        description=(
+            "New columns that hold the z score of a column or an expression, computed over all of "
+            'a participant\'s trials in a run: `{ slowness = "log(response_time)" }`. With `keep`, '
+            "they set outliers apart."
+        ),
     )
     ignore: tuple[str, ...] = Field(
         default=(),
@@ -105,19 +112,27 @@ class EventSettings(Settings):
     )
     keep: str | None = Field(
         default=None,
-        description="An expression that a trial must meet. Excluded trials are counted, and "
-        "modelled apart in the GLM. A miss stays unless the expression is false for it whatever "
-        "its response and time; `not missing(response_time)` drops misses.",
+        description=(
+            "An expression that a trial must meet. Excluded trials are counted, and modelled "
+            "apart in the GLM. A trial with no response is kept, unless the expression would be "
+            "false for it whatever its response and time. To drop such trials, write `not "
+            "missing(response_time)`."
+        ),
     )
     calls_for_response: str | None = Field(
         default=None,
-        description="An expression that is true for the trials on which a response is due: "
-        "`\"trial_type != 'stop'\"`. Only those can be missed. By default, kinds of trial that "
-        "are seldom answered call for none.",
+        description=(
+            'An expression that is true for the trials on which a response is due: `"trial_type '
+            "!= 'stop'\"`. Only those trials can count as omissions. By default, a kind of trial "
+            "that is seldom answered is taken to need no response."
+        ),
     )
     deadline: float | None = Field(
         default=None,
         gt=0,
-        description="Seconds allowed for a response. A later one is a miss, and misses enter a "
-        "fit as censored at this time; without it, at each participant's slowest response.",
+        description=(
+            "Seconds allowed for a response. A later response counts as an omission. A fit treats "
+            "omissions as censored at this time, or without it at each participant's slowest "
+            "response."
+        ),
     )

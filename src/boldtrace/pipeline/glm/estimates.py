@@ -95,7 +95,9 @@ def subject_effects(fits: Sequence[tuple[str, RunFit]], threads: int = 1) -> Eff
         plain = [fit.unadjusted for _, fit in fits]
         found = joint_estimates(JointDesign([one.design for one in plain]), plain, threads)
         unadjusted = {name: found[name] for name in estimates if name in found}
-    untimed = Note.notice("run_not_adjusted", "Too few response times to adjust for.")
+    untimed = Note.notice(
+        "run_not_adjusted", "There are too few response times to adjust for them."
+    )
     for (run, _), design in zip(fits, designs, strict=True):
         own = (*design.notes, *[untimed] * (is_adjusted and not design.adjusted))
         notes += [note.in_run(run) if run else note for note in own]

@@ -141,6 +141,6 @@ def check_names(model: TaskModel, conditions: Iterable[str]) -> None:
         for row in model.contrast_rows(name) if name in model.contrasts else ():
             if row.keys() & slopes and row.keys() & known:
                 raise InputError(
-                    f"'{name}' sets a condition against a slope, and their units differ.",
+                    f"'{name}' contrasts a condition with a slope, and their units differ.",
                     "Contrast conditions with conditions, and trends with trends.",
                 )

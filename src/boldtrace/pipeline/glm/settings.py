@@ -15,9 +15,11 @@ class GlmSettings(Settings):
 
     hrf: str = Field(
         default="spm",
-        description="The response shape: 'spm', 'glover', 'fsl' (FEAT's double gamma) or 'gamma' "
-        "(FEAT's single gamma), alone or with ' + derivative' or ' + derivative + dispersion'; "
-        "or 'fir', which assumes no shape.",
+        description=(
+            "The haemodynamic response function (HRF): 'spm', 'glover', 'fsl' (FEAT's double "
+            "gamma) or 'gamma' (FEAT's single gamma), alone or with ' + derivative' or ' + "
+            "derivative + dispersion'; or 'fir', which assumes no shape."
+        ),
     )
     fir_length: float = Field(
         default=20,
@@ -61,8 +63,10 @@ class GlmSettings(Settings):
     censor_displacement: float = Field(
         default=0.9,
         ge=0,
-        description="Volumes whose framewise displacement exceeds this many mm are censored; "
-        "0 censors none.",
+        description=(
+            "Volumes whose framewise displacement exceeds this many mm are censored (scrubbed); 0 "
+            "censors none."
+        ),
     )
     censor_dvars: float = Field(
         default=0,
@@ -77,13 +81,17 @@ class GlmSettings(Settings):
     )
     adjust_response_time: bool = Field(
         default=True,
-        description="Where events have response times, model time on task, and give each map "
-        "with and without that adjustment.",
+        description=(
+            "If the events have response times, model time on task, and give each map both with "
+            "and without that adjustment."
+        ),
     )
     errors: Literal["keep", "apart"] = Field(
         default="keep",
-        description="'apart' takes wrong and missed responses out of their conditions and gives "
-        "them regressors of their own.",
+        description=(
+            "'apart' takes errors and omissions (trials with no response) out of their conditions "
+            "and gives them regressors of their own."
+        ),
     )
     missing_duration: float | None = Field(
         default=None,
@@ -92,7 +100,8 @@ class GlmSettings(Settings):
         "event is an error.",
     )
     single_trials: bool = Field(
-        default=False, description="Also save each trial's response as a map."
+        default=False,
+        description="Also save each trial's response as a map (a beta series), as for MVPA or RSA.",
     )
 
     @field_validator("hrf")
@@ -143,9 +152,11 @@ class Trend(Settings):
 
     centre: Literal["participant", "run", "condition"] = Field(
         default="participant",
-        description="Where a column without `levels` is centred. With 'participant', contrasts "
-        "between the trend's conditions are adjusted for it. With 'run' they are adjusted within "
-        "runs only. With 'condition' they are not adjusted.",
+        description=(
+            "How a column without `levels` is mean-centred. With 'participant', contrasts between "
+            "the trend's conditions are adjusted for it. With 'run' they are adjusted within runs "
+            "only. With 'condition' they are not adjusted."
+        ),
     )
 
     @property
@@ -176,8 +187,11 @@ class FactorSettings(Settings):
     column: str = Field(description="A column of the events, or an expression over columns.")
     levels: tuple[str | float, ...] = Field(
         default=(),
-        description="Its levels, in order; of two, the effect is the second minus the first. If "
-        "left out, every value in the study, in rising or alphabetical order.",
+        description=(
+            "The factor's levels, in order. With two levels, the effect is the second minus the "
+            "first. If left out, every value in the study is a level, in rising or alphabetical "
+            "order."
+        ),
     )
 
     @model_validator(mode="before")

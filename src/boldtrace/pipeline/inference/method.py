@@ -24,9 +24,9 @@ _ERRORS: dict[Errors | None, Prose] = {
         "bell2002",
     ),
     "cr2": Cited(
-        " who weighed alike, with errors from each one's own residuals (CR2; Bell and McCaffrey "
-        "2002) and degrees of freedom for unequal variances and correlated scans (Brunner et al. "
-        "1997)",
+        " who were weighted equally, with errors from each one's own residuals (CR2; Bell and "
+        "McCaffrey 2002) and degrees of freedom for unequal variances and correlated scans "
+        "(Brunner et al. 1997)",
         "bell2002",
         "brunner1997",
     ),

@@ -21,16 +21,21 @@ class FormulaTest(Settings):
     )
     term: str | None = Field(
         default=None,
-        description="The term of the formula to test, such as `arm:session`; by an F test if it "
-        "has several columns, or if terms are joined by `+`. If left out, the mean.",
+        description=(
+            "The term of the formula to test, such as `arm:session`. It gets an F test if it has "
+            "several columns, or if terms are joined by `+`. If left out, the mean is tested."
+        ),
     )
     where: str | None = Field(
         default=None, description="An expression that chooses the scans: `site != 'pilot'`."
     )
     levels: dict[str, tuple[str | int, ...]] = Field(
         default={},
-        description='The levels of a column to keep, in order: `{ session = ["pre", "post"] }`. '
-        "Of two, the effect is the second minus the first. By default all, sorted.",
+        description=(
+            'The levels of a column to keep, in order: `{ session = ["pre", "post"] }`. With two '
+            "levels, the effect is the second minus the first. By default, all levels are kept in "
+            "sorted order."
+        ),
     )
 
     @field_validator("levels")
@@ -52,8 +57,11 @@ class GroupSettings(Settings):
     )
     test: str = Field(
         default="mean",
-        description="'mean', or a column of participants.tsv: two groups are compared, and a "
-        "number gives a slope, unless participants.json lists the column's Levels.",
+        description=(
+            "What the second level tests: 'mean', or a column of participants.tsv. A column of "
+            "words compares two groups. A column of numbers gives a slope, unless "
+            "participants.json lists its Levels."
+        ),
     )
     groups: tuple[str | int, ...] = Field(
         default=(),
@@ -75,7 +83,7 @@ class GroupSettings(Settings):
         "by TFCE; or control of the false discovery rate.",
     )
     cluster_threshold: float = Field(
-        default=3.1, ge=1.5, le=10, description="The z beyond which voxels form clusters."
+        default=3.1, ge=1.5, le=10, description="The cluster-forming threshold, as a z value."
     )
     alpha: float = Field(
         default=0.05, gt=0, le=0.5, description="The error rate, over both directions together."
@@ -84,7 +92,10 @@ class GroupSettings(Settings):
         default=5000,
         ge=20,
         le=1_000_000,
-        description="How many to draw. Where there are no more than this, all are used.",
+        description=(
+            "The number of permutations to draw. If no more than this many are possible, all of "
+            "them are used."
+        ),
     )
     min_coverage: float = Field(
         default=0.75,
@@ -94,13 +105,17 @@ class GroupSettings(Settings):
     )
     small_volumes: tuple[str, ...] = Field(
         default=(),
-        description="Names in the atlas or under `[regions]`, chosen before seeing the data, "
-        "within each of which the correction is made again.",
+        description=(
+            "Regions for small-volume correction, by their names in the atlas or under "
+            "`[regions]`. Choose them before you see the data."
+        ),
     )
     tests: dict[str, FormulaTest] = Field(
         default={},
-        description="Further tests by formula, each under its name. They take no notice of "
-        "`test`, `groups`, `covariates` and `sessions`.",
+        description=(
+            "Further second-level tests, such as an ANOVA, each under its name. They are not "
+            "affected by `test`, `groups`, `covariates` and `sessions`."
+        ),
     )
 
     def without_tests(self) -> "GroupSettings":

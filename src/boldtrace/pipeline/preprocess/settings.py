@@ -35,8 +35,10 @@ class PreprocessSettings(Settings):
     dummy_scans: int | None = Field(
         default=None,
         ge=0,
-        description="Volumes at the start of each run to mark as not in steady state. "
-        "Detected when left out. They stay in the run, so onsets keep their meaning.",
+        description=(
+            "Volumes at the start of each run to mark as not in steady state. If left out, they "
+            "are detected from the data. They stay in the run, so onsets keep their meaning."
+        ),
     )
     fd_threshold: float = Field(
         default=0.5, gt=0, description="Framewise displacement, in mm, that marks an outlier."
@@ -46,9 +48,11 @@ class PreprocessSettings(Settings):
     )
     brain_masks: dict[str, Path] = Field(
         default={},
-        description="Your own brain mask for a participant whose head defeats the extraction: "
-        '`{ "07" = "masks/sub-07_mask.nii.gz" }`. A viewer must show it on the first T1w image. '
-        "Paths are relative to the settings file.",
+        description=(
+            'Your own brain mask for a participant whose brain extraction fails: `{ "07" = '
+            '"masks/sub-07_mask.nii.gz" }`. A viewer must show it on the first T1w image. Paths '
+            "are relative to the settings file."
+        ),
     )
     aligned_by_header: bool | tuple[str, ...] = Field(
         default=False,

@@ -34,11 +34,11 @@ class StudyCheck:
     ok : bool
         Whether there is no problem.
     problems : tuple of str
-        Each costs a run, a participant or the study.
+        Each of these would leave out a run or a participant, or stop the whole study.
     lost : tuple of str
-        The runs and participants without which `run` would go on; empty if it would stop.
+        The runs and participants that `run` would leave out. It is empty if `run` would stop.
     cautions, notes : tuple of Note
-        What should temper a reading of the results, and what was assumed.
+        Reasons to doubt the results, and what was assumed.
     set_aside : tuple of str
         The runs that the settings leave out.
     conditions : DataFrame
@@ -104,7 +104,7 @@ def check(
     derivatives: AnyPath | None = None,
     cores: int | None = None,
 ) -> StudyCheck:
-    """Find every problem in a study that shows before any analysis. Nothing is written.
+    """Find every problem in a study that can be seen before any analysis. Nothing is written.
 
     Parameters
     ----------

@@ -130,8 +130,8 @@ def connectivity(
     confounds : DataFrame, path, or a list or dictionary of them, optional
         fMRIPrep's confounds for each run, given as `series` is.
     method : str or list of str, optional
-        "images" (the default), "ges", "direct-lingam", "ica-lingam" or "ges-lingam". The first is
-        the result, and the rest stand beside it.
+        "images" (IMaGES, the default), "ges", "direct-lingam", "ica-lingam" or "ges-lingam". The
+        first method gives the result, and any others are shown beside it.
     out : path, optional
         A folder for `edges.tsv`, `graph.json`, a drawing and `report.html`. By default nothing is
         written.

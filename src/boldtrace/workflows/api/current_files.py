@@ -27,7 +27,8 @@ def current_files(out: Path, other_tasks: Collection[str]) -> CurrentFiles:
     """Without the files of a step that failed, was interrupted, or rests on one done again."""
     if not (top := out / STATE / "records").is_dir():
         raise InputError(
-            f"It has no records in {STATE}, which tell results from files that a failed step kept.",
+            f"It has no records in {STATE}, which are needed to tell current results from old "
+            "files that a failed step left behind.",
             "Copy the folder with its hidden files, or give unchecked=True to open every file.",
             out,
         )

@@ -47,7 +47,7 @@ class ComparedFits(ByName[Fit]):
     ----------
     comparison : DataFrame
         Each model's AIC, AICc and BIC, its weights and its wins; or for pooled fits `elpd`, from
-        leaving each participant out. Only models with the same number under `data` are rivals.
+        leaving each participant out. Only models with the same number under `data` can be compared.
     recovery : DataFrame or None
         With `recover`: the share of simulated subjects that each model wins.
     """
@@ -63,7 +63,7 @@ class ComparedFits(ByName[Fit]):
     def _repr_html_(self) -> str:
         recovery = () if self.recovery is None else (f"{RECOVERY}:", self.recovery)
         notes = [f"{label}: {note}" for label, one in self.items() for note in one.notes]
-        rivals = "Only models with the same number under 'data' are rivals."
+        rivals = "Models can be compared only if they have the same number under 'data'."
         return notebook_html("Model comparison", self.comparison, rivals, *recovery, notes)
 
 
@@ -147,7 +147,7 @@ def fit(
     progress: OnProgress = None,
     **behaviour: Any,
 ) -> Fit | ComparedFits:
-    """Fit response-time or recognition models to each participant's trials.
+    """Fit models of behaviour, such as a drift-diffusion model, to each participant's trials.
 
     Parameters
     ----------
@@ -177,13 +177,13 @@ def fit(
         Simulate the study this many times from each model, and fit them all to each. One model
         gets `parameter_recovery`, and several a table of which wins.
     seed : int, optional
-        Of the random starts and resamples. By default that of the settings, or 0.
+        The seed of the random starts and resamples. By default, the settings' seed or 0.
     cores : int, optional
-        By default all that the job has. The numbers do not depend on it.
+        How many cores to use; by default, all that the job has. The results do not depend on it.
     overwrite : bool
         Replace files in `out` that this function did not write.
     progress : callable, optional
-        Is called with a stage's name, the parts done and their total.
+        A function that is called with a stage's name, the parts done and their total.
     **behaviour
         Any setting under `[behaviour]`, such as `pool=True` or `bootstrap=200`.
 
@@ -197,7 +197,7 @@ def fit(
     InputError
         If the trials, a formula or a setting are wrong.
     AnalysisError
-        If no participant can be fitted. One who cannot is flagged in the `Fit`.
+        If no participant can be fitted. If only some cannot, they are flagged in the `Fit`.
 
     Examples
     --------

@@ -58,7 +58,8 @@ class GroupResult:
     z, thresholded, effect, p, corrected_p : Nifti1Image
         `thresholded` is z where it is significant. `p` is two-sided and uncorrected.
     variance : Nifti1Image or None
-        Of the group's effect. An F test has none; its `effect` is F, and its z and p are one-sided.
+        The variance of the effect. An F test has none; its `effect` is F, and its z and p
+        are one-sided.
     clusters, peaks, small_volumes, design : DataFrame
         `clusters` has those that are `significant` first, and then the strongest others.
     summary, method : str
@@ -125,16 +126,16 @@ def group(
     overwrite: bool = False,
     **settings: Any,
 ) -> GroupResult:
-    """Test subjects' effect maps, from any tool, with correction over the brain.
+    """Run a second-level test on effect maps from any tool, with correction over the brain.
 
     Parameters
     ----------
     maps : list or dictionary of images or paths, or a pattern
         A 3D effect map for each subject, all on one grid. A file's `sub-` and `ses-` entities say
         whose it is, as does a key such as "sub-01" or "sub-01_ses-post". A plain list of images
-        names nobody, so it serves only for a test of their mean.
+        has no labels, so it serves only for a test of their mean.
     variances : as `maps`, optional
-        The effects' variances. With them the model is mixed effects; without, a t test.
+        The effects' variances. With them the model is mixed effects, and otherwise a t test.
     participants : DataFrame or path, optional
         `participant_id`, with groups or covariates. By default the nearest `participants.tsv`
         above the maps' files.

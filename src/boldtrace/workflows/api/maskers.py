@@ -37,7 +37,7 @@ def region_masker(
     mask : path or image
         The brain mask of the images to be read, which also gives their grid.
     csf : path or image, optional
-        The person's probability of fluid, which atlas regions leave out. `run` always does so
+        The person's probability map of CSF, which atlas regions leave out. `run` always does so
         where it has such a map.
     space : str
         The template that the images are in.
@@ -45,7 +45,8 @@ def region_masker(
     Returns
     -------
     NiftiLabelsMasker
-        Its labels are 1, 2, ... in the order of `regions`, under their names. It cleans nothing.
+        Its labels are 1, 2, ... in the order of `regions`, under their names. It does not clean
+        the series.
 
     Raises
     ------

@@ -61,7 +61,7 @@ class StudyResults:
     report : Path or None
         The report, if it is of these results.
     withheld : dict
-        By step, why it has no present result. Its earlier files may be on disk, and are not here.
+        For each step without a current result, the reason. Its earlier files are not given.
     failures : tuple of str
         What went wrong. After `run`, it is empty only if all that the settings ask for exists.
     summary : RunSummary or None
@@ -109,7 +109,7 @@ class StudyResults:
         for own, path in rows:
             if own == wanted:
                 return _read_image(path)
-        remedy = "`map_files` lists those that there are."
+        remedy = "`map_files` lists the maps that exist."
         for key, label in wanted.items():
             if label not in (known := {own[key] for own, _ in rows if key in own}):
                 keys = {name for own, _ in rows for name in own}

@@ -51,8 +51,8 @@ def run(
 ) -> StudyResults:
     """Analyse a BIDS study, from raw scans to a report. Only what is out of date is done again.
 
-    A run or a step that fails raises nothing, so that the rest go on. It is logged as a warning,
-    and named in the result's `failures`. A script needs no `__main__` guard.
+    A run or a step that fails does not raise an exception, so that the rest can go on. It is logged
+    as a warning, and named in the result's `failures`. A script needs no `__main__` guard.
 
     Parameters
     ----------
@@ -70,15 +70,15 @@ def run(
     derivatives : path, optional
         Start from fMRIPrep's output.
     level : {"participant", "group"}, optional
-        One level only. By default both.
+        Run only the first level or only the second level. By default, both are run.
     until : {"preprocess", "glm"}, optional
         Stop after this stage.
     seed : int, optional
-        Of all that is random. By default that of the settings, or 0.
+        The seed of every random draw. By default, the settings' seed or 0.
     cores : int, optional
-        By default all that the job has. The numbers do not depend on it.
+        How many cores to use; by default, all that the job has. The results do not depend on it.
     memory : float, optional
-        In GB. By default all that the job has.
+        How much memory to use, in GB. By default, all that the job has.
     plugin : str
         Where steps run: "local", "slurm", or the name of any of Nipype's plugins.
     plugin_args : dict, optional
@@ -86,9 +86,9 @@ def run(
     work : path, optional
         A folder for scratch files, which are never needed again.
     overwrite : bool
-        Replace a study's results by those of a part of it, or of another study.
+        Allow a study's results to be replaced by those of a part of it, or of another study.
     progress : callable, optional
-        Is called with each finished step's title, the steps done and their total.
+        A function that is called with each finished step's title, the steps done and their total.
 
     Returns
     -------

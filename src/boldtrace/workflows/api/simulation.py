@@ -72,7 +72,7 @@ def simulate(
         Judging strings of letters, with a known graph; or learning from rewards, with a prediction
         error in the striatum.
     size : {"full", "demo", "tiny"}
-        Voxels of 3 mm; of 4 mm; or of 6 mm, with 36 trials.
+        "full" has voxels of 3 mm, "demo" of 4 mm, and "tiny" of 6 mm with only 36 trials.
     subjects : int, optional
         By default 10, or 4 in a tiny study.
     seed : int

@@ -93,7 +93,7 @@ def _print_fits(fits: list["Fit"]) -> None:
         print("", *left_out, *fit.notes, "", sep="\n")
     if len(fits) > 1:
         comparison = compare(fits)
-        print("Comparison (only models with the same number under `data` are rivals)")
+        print("Comparison (compare only models with the same number under `data`)")
         print(comparison.to_string(index=False, na_rep="n/a", float_format="{:.2f}".format))
 
 

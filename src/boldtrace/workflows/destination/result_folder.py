@@ -53,7 +53,10 @@ def writing_results(
             if file.resolve() in sources:
                 raise InputError("A result would replace this input.", "Choose another OUT.", file)
             if not (overwrite or file in ours or file in unlisted):
-                cause = f"`boldtrace {command}` did not write it as it is, and would replace it."
+                cause = (
+                    f"`boldtrace {command}` would replace this file, but did not write it, or it "
+                    "has been edited since."
+                )
                 raise InputError(cause, _REMEDY, file)
 
     refuse_replacing(expected)

@@ -37,7 +37,7 @@ def bids_folder(data: Sequence[Path]) -> Path | None:
         is_bids = any(folder.glob("sub-*/**/*_events.tsv")) or not _tables_in(folder)
         if is_bids or (folder / "dataset_description.json").exists():
             if len(data) > 1:
-                raise InputError("It is given beside other data.", "Give it alone.", folder)
+                raise InputError("It is given together with other data.", "Give it alone.", folder)
             return folder
     return None
 

@@ -163,9 +163,9 @@ def _events(trials: Trials, stated: Mapping[str, Any]) -> tuple[str, list[Note]]
             )
         )
         lines += [
-            f"# {missed} of {len(answers.missed)} trials were missed, and the slowest response "
+            f"# {missed} of {len(answers.missed)} trials had no response, and the slowest response "
             f"took {np.nanmax(answers.seconds):.3g} s.",
-            "# A model's fit takes misses to be slower than each person's slowest response,",
+            "# A model's fit takes those trials to be slower than each person's slowest response,",
             "# unless you state the seconds that the experiment allowed for a response:",
             "# deadline = ?",
         ]

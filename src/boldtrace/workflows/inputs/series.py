@@ -169,7 +169,7 @@ def _with_gaps(
         rows = np.arange(len(table))
         volumes = rows + np.searchsorted(source.gaps, rows, "right")
         return at_volumes(table, volumes, len(table) + count)
-    text = f"{counted(count, 'empty row')} passed over, as no volume."
+    text = f"{counted(count, 'empty row')} skipped, and not counted among the volumes."
     cautions.append(Note.notice("empty_rows", text, count=count).in_run(source.name))
     return table
 

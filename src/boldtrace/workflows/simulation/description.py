@@ -63,7 +63,10 @@ _EVENTS = {
     "onset": {"Description": "When the test string appeared.", "Units": "s"},
     "trial_type": {"Description": "The condition.", "Levels": _ANSWERS},
     "stimulus": {"Description": "The right answer.", "Levels": _ANSWERS},
-    "response": {"Description": "The answer given; n/a for a miss.", "Levels": _ANSWERS},
+    "response": {
+        "Description": "The answer given; n/a if there was no response.",
+        "Levels": _ANSWERS,
+    },
     "response_time": {"Description": "From the test string to the answer.", "Units": "s"},
     "study_string": {"Description": "Shown for 1.5 s, from 2.5 s before the test string."},
     "test_string": {"Description": "The string to be judged."},

@@ -64,9 +64,9 @@ The heads are reshaped copies of the MNI152NLin6Asym template."""
 EVENTS = {
     "onset": {"Description": "When the cue appeared.", "Units": "s"},
     "stimulus": {"Description": "The cue."},
-    "response": {"Description": "The key that was pressed; n/a for a miss."},
+    "response": {"Description": "The key that was pressed; n/a if there was no response."},
     "response_time": {"Description": "From the cue to the press.", "Units": "s"},
-    "outcome": {"Description": "1 for a reward, and 0 for none; n/a after a miss."},
+    "outcome": {"Description": "1 for a reward, and 0 for none; n/a if there was no response."},
     "outcome_onset": {"Description": "When the outcome appeared.", "Units": "s"},
     "outcome_duration": {"Description": "How long it was shown.", "Units": "s"},
 }

@@ -87,7 +87,7 @@ def explain_power(settings: PowerSettings) -> str:
     return (
         f"Shares of {GROUPS} groups drawn from {settings.pool} simulated subjects; their standard "
         f"error is at most {error:.2f}.\nEffects are tested by region at p <= {settings.alpha:g}. "
-        f"A parameter counts if the median fit is within {TOLERANCE:.0%} of the truth."
+        f"A parameter counts as recovered if the median fit is within {TOLERANCE:.0%} of the truth."
     )
 
 

@@ -89,7 +89,9 @@ def choose_scenario(
     )
     task.loc[same, _STRING_MEASURES] = 4, 0
     if task.isna().to_numpy().any():
-        raise InputError("A different trial has no strings.", "Fill them in, or remove the row.")
+        raise InputError(
+            "A trial of the type 'different' has no strings.", "Fill them in, or remove the row."
+        )
     return _same_different(lambda _: task, analysis)
 
 

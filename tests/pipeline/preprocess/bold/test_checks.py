@@ -82,7 +82,7 @@ def test_an_epi_of_the_runs_own_direction_does_not_hide_a_phase_map(tmp_path, ti
     files = phase_map("ses-1", EchoTimeDifference=0.00246, **tie) | {"ses-1_epi": READOUT | tie}
     plan = planned(tmp_path, files, B0FieldSource="b0", **READOUT)
     assert plan.fieldmaps[0].interval == 0.00246
-    assert any("passed over" in note for note in plan.notes)
+    assert any("could not be used" in note for note in plan.notes)
     assert any("B0FieldSource 'b0'" in note for note in plan.notes) == ("IntendedFor" in tie)
 
 

@@ -73,7 +73,9 @@ def read_exports(
 def _read(paths: Sequence[Path], settings: EventSettings) -> dict[str, tuple[str, Rows]]:
     """By a short name: where each table is, and its rows."""
     if settings.sheet and not any(path.suffix.lower() in WORKBOOKS for path in paths):
-        raise InputError("events.sheet is set, but this is no workbook.", "Unset it.", paths[0])
+        raise InputError(
+            "events.sheet is set, but this file is not a workbook.", "Unset it.", paths[0]
+        )
     sheets = settings.sheet if isinstance(settings.sheet, tuple) else (settings.sheet,)
     tables, count = {}, 0
     for path, name in distinct_names(paths).items():
@@ -140,4 +142,8 @@ def _refuse_unlike(tables: Mapping[str, tuple[str, Rows]]) -> None:
         lacking = [place for place, rows in tables.values() if role not in rows.columns]
         if 0 < len(lacking) < len(tables):
             cause = f"It has no column '{role}', and other tables have one."
-            raise InputError(cause, "Name its columns as theirs, or leave it out.", lacking[0])
+            raise InputError(
+                cause,
+                "Give its columns the same names as in the other tables, or leave it out.",
+                lacking[0],
+            )

@@ -101,7 +101,7 @@ def sort_into_cells(
         notes.append(
             Note.info(
                 "errors_apart",
-                f"Modelled {(~counted).sum()} wrong or missed trials apart.",
+                f"Modelled {(~counted).sum()} trials with a wrong response or no response apart.",
                 count=(~counted).sum(),
             )
         )

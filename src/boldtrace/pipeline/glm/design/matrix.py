@@ -285,7 +285,7 @@ class _Builder:
             self.notes.append(
                 Note.info(
                     "misses_apart",
-                    f"Modelled {missed.sum()} missed trials apart.",
+                    f"Modelled {missed.sum()} trials with no response apart.",
                     count=missed.sum(),
                 )
             )
@@ -293,7 +293,8 @@ class _Builder:
             self.notes.append(
                 Note.info(
                     "untimed_trials",
-                    f"{unanswered} other trials without a response time count at the mean of it.",
+                    f"{unanswered} other trials without a response time are modelled at the mean "
+                    "response time.",
                     count=unanswered,
                 )
             )

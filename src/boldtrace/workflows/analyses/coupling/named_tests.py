@@ -21,8 +21,9 @@ def map_steps(group: GroupPlan) -> tuple[str, ...]:
 
 def _ppi(name: str, one: PpiSettings) -> NamedTest:
     meaning = (
-        f"gPPI with the seed {one.seed}: {one.contrast}. A positive effect means that a place "
-        "follows the seed more steeply in that contrast. It does not say which drives the other."
+        f"gPPI with the seed {one.seed}: {one.contrast}. A positive effect means that the "
+        "regression slope of a voxel or region on the seed is larger in that contrast. It does "
+        "not say which drives the other."
     )
     more, less = (f"Coupling with {one.seed}: {side}" for side in contrast_sides(one.contrast))
     return NamedTest(name, lambda _: meaning, map_steps, sides=(more, less), measure=SLOPE)

@@ -126,7 +126,8 @@ def _check_factor(name: str, inspection: Inspection, trials: Mapping[str, Trials
     if not factor.levels:
         raise InputError(
             f"factors.{name}: '{factor.column}' has {counted(len(found), 'value')}.",
-            f"A factor needs 2 to {MOST_LEVELS}, or a list of `levels`. A measure is for [trends].",
+            f"A factor needs 2 to {MOST_LEVELS}, or a list of `levels`. For a continuous measure, "
+            "use [trends] (a parametric modulator).",
         )
     require(f"factors.{name}.levels", map(as_label, factor.levels), found)
 

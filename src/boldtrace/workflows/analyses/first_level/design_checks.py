@@ -35,7 +35,7 @@ def check_designs(analysis: Analysis, findings: Findings, whole: bool) -> None:
     findings.designs = pd.concat(tables, ignore_index=True)
     summary = summarise_designs(findings.designs)
     for test in summary.loc[summary["participants_estimable"] == 0].to_dict("records"):
-        cause = f"No participant can give '{test['test']}'. {test['caution']}"
+        cause = f"'{test['test']}' cannot be estimated for anyone. {test['caution']}"
         if whole:
             findings.problems.append(Problem(None, InputError(cause, "Change it or remove it.")))
         else:

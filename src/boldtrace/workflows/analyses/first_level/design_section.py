@@ -35,8 +35,8 @@ def design_section(results: Results) -> page.Section:
     if len(results.estimability):
         text = (
             "Medians over participants. Efficiency is the inverse variance of the effect under "
-            "white noise of 1%. Variance inflation is what the other regressors cost it: "
-            "1 is nothing."
+            "white noise of 1%. Variance inflation is the factor by which the other regressors "
+            "raise that variance, so 1 means no collinearity."
         )
         summary = summarise_designs(results.estimability)
         if not summary["caution"].to_numpy().any():

@@ -78,7 +78,7 @@ def first_level_methods(results: Results) -> Iterator[Prose]:
     if analysis.events.keep:
         yield f"Trials were kept where {analysis.events.keep}; the rest were modelled apart."
     if glm.errors == "apart":
-        yield "Wrong and missed responses had regressors of their own."
+        yield "Errors and trials with no response had regressors of their own."
     if results.adjusted:
         design = read_table(results.folder.run_file(results.all_runs[0], output_names.DESIGN))
         common = " and the first of all trials together" * ("all_trials_derivative" in design)

@@ -13,7 +13,7 @@ from .task_models import condition_model
 _CENTRES = {
     "participant": "centred over each participant's runs, which adjusts contrasts for it",
     "run": "centred within each run, which adjusts contrasts for it within runs",
-    "condition": "centred within each condition, which adjusts no contrast for it",
+    "condition": "centred within each condition, which leaves the contrasts unadjusted for it",
 }
 
 
@@ -22,7 +22,10 @@ def centring(trend: Trend) -> str:
     if trend.centre == "condition" or not trend.conditions:
         return _CENTRES[trend.centre]
     if len(trend.conditions) == 1:
-        return "centred within its one condition, which adjusts no contrast between conditions"
+        return (
+            "centred within its one condition, which leaves the contrasts between conditions "
+            "unadjusted"
+        )
     return f"{_CENTRES[trend.centre]}, but only those among {listed(trend.conditions)}"
 
 

@@ -57,7 +57,8 @@ _UNADJUSTED = (
 DISAGREEMENTS = {
     REVERSED: (
         "reversed_by_adjustment",
-        "Reversed by the adjustment for response time, and so no finding either way: {}.",
+        "Reversed by the adjustment for response time, and so not counted as a finding in either "
+        "direction: {}.",
     ),
     ADJUSTED_ONLY: (
         "only_adjusted",

@@ -31,8 +31,8 @@ def group_methods(results: Results) -> Iterator[Prose]:
         yield "All of a participant's scans had their signs flipped together."
     if EDGE_TESTS_STEP in results.finished:
         yield Cited(
-            "The named group tests were also put to the participants' coefficients of each edge of "
-            "the graph, and corrected over edges (Holm 1979).",
+            "The named group tests were also applied to the participants' coefficients of each "
+            "edge of the graph, and corrected over edges (Holm 1979).",
             "holm1979",
         )
     if any(method.test.model == "mixed" for method in by_method):

@@ -25,7 +25,7 @@ _MOST_CAUTIONS = 6
 _MOST_NAMED = 5
 _OF_EDGES = (
     "Each edge's coefficient in the graph that all participants share, corrected over the edges "
-    "(Holm). The edges were found in these data, so a test of their mean is no evidence."
+    "(Holm). The edges were found in these data, so a test of their mean would be circular."
 )
 
 

@@ -25,7 +25,7 @@ def check_small_volume(name: str, analysis: Analysis, findings: Findings) -> Non
     if region := own_volumes(analysis).get(name):
         if region.within or region.is_personal:
             raise InputError(
-                f"The small volume '{name}' has other voxels for each participant.",
+                f"The small volume '{name}' has different voxels for each participant.",
                 "Use a region without `within`, and with one mask for everyone.",
             )
         return

@@ -139,8 +139,8 @@ def _methods(results: Results, sidecar: Mapping[str, Any], is_tested: bool) -> I
         )
     if is_tested:
         yield Cited(
-            "Each group test was put to Fisher's z, with participants weighed alike, and corrected "
-            "over the pairs of each matrix (Holm 1979).",
+            "Each group test was applied to Fisher's z, with participants weighted equally, and "
+            "corrected over the pairs of each matrix (Holm 1979).",
             "holm1979",
         )
 

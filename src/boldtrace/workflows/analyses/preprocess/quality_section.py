@@ -86,10 +86,7 @@ def quality_section(results: Results, doubts: Sequence[Note]) -> page.Section:
         for name, limit in _DOUBTFUL.items()
         if name in table
     ]
-    text = (
-        "The runs that stand out most for the worse, on any measure, come first. All of them "
-        "are included."
-    )
+    text = "The runs with the worst value on any measure come first. All of them are included."
     if limits:
         text += f" The top of the report names any with {', or '.join(limits)}."
     shown["run"] = shown["run"].str.replace(f"_task-{folder.task}", "")

@@ -31,7 +31,10 @@ def add_overwrite_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--overwrite",
         action="store_true",
-        help="replace files that this command did not write, or a study's results by part of it",
+        help=(
+            "replace files that this command did not write, or a study's results with those of "
+            "only part of it"
+        ),
     )
 
 
@@ -65,7 +68,11 @@ def add_resource_options(parser: argparse.ArgumentParser) -> None:
         help="memory to use, as 8G or in MB (default: all that this job has)",
     )
     parser.add_argument(
-        "-w", "--work-dir", type=Path, metavar="DIR", help="for scratch files; never needed again"
+        "-w",
+        "--work-dir",
+        type=Path,
+        metavar="DIR",
+        help="a folder for scratch files, which can be deleted afterwards",
     )
     parser.add_argument(
         "--plugin",

@@ -75,7 +75,7 @@ def plan_fieldmaps(run: Run, bold: Header) -> tuple[tuple[FieldmapPlan, ...], tu
 
 def passed_over(fault: BoldtraceError) -> Note:
     """The note on a field map that gave way to another."""
-    text = f"Another field map was passed over. {fault.cause}"
+    text = f"Another field map could not be used. {fault.cause}"
     return Note.notice("fieldmap_passed_over", text, reason=fault.cause)
 
 
