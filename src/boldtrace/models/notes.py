@@ -101,9 +101,7 @@ def _lapse_notes(model: ResponseTimeModel, trials: FitProblem, found: Optima) ->
     notes: list[Note] = []
     if missed := int(data["weight"][data["outcome"] == MISSED].sum()):
         notes.append(
-            Note.info(
-                "misses_censored", f"Censored: {counted(missed, 'missed trial')}.", count=missed
-            )
+            Note.info("misses_censored", f"Censored: {counted(missed, 'omission')}.", count=missed)
         )
     if not values["lapse"].any():
         return notes

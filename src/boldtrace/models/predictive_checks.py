@@ -207,11 +207,12 @@ def _verdicts(checks: pd.DataFrame) -> list[Note]:
             for row in clearest.to_dict("records")
         )
         text = (
-            f"The model misses {len(failed)} of {len(pooled)} statistics of the data by more than "
+            f"The model departs from {len(failed)} of {len(pooled)} statistics of the data by "
+            f"more than "
             f"chance. {' '.join(quoted)}"
         )
         notes.append(Note.caution("fit_misses", text, count=len(failed), statistics=len(pooled)))
     if people := sorted(set(checks.loc[checks["misfit"], "participant_id"]) - {EVERYONE}):
-        text = f"The model misses the data of {name_some(people, 8)} by more than chance."
+        text = f"The model departs from the data of {name_some(people, 8)} by more than chance."
         notes.append(Note.caution("fit_misses_people", text, participants=people))
     return notes

@@ -84,7 +84,8 @@ class BehaviourSettings(Settings):
     deadline: float | None = Field(
         default=None,
         gt=0,
-        description="Seconds at which a missed response is censored. By default, events.deadline.",
+        description="Seconds at which a trial with no response (an omission) is censored. By "
+        "default, events.deadline.",
     )
     fastest: float | None = Field(
         default=None,
@@ -93,7 +94,10 @@ class BehaviourSettings(Settings):
         "default, any such limit in events.keep.",
     )
     slowest: float | None = Field(
-        default=None, gt=0, description="The same for slower trials, and misses with them."
+        default=None,
+        gt=0,
+        description="Response-time models leave out trials slower than this "
+        "many seconds, and omissions with them.",
     )
     truncate: bool = Field(
         default=True,
@@ -110,8 +114,8 @@ class BehaviourSettings(Settings):
     )
     shared: tuple[str, ...] | None = Field(
         default=None,
-        description="The parameters, or terms such as 'boundary theta', that are one for everyone "
-        "in a pooled fit. By default, the diffusion's variabilities.",
+        description="The parameters, or terms such as 'boundary theta', that have one value for "
+        "everyone in a pooled fit. By default, the diffusion's variabilities.",
     )
     priors: dict[str, ParameterPrior] = Field(
         default={},
@@ -122,7 +126,8 @@ class BehaviourSettings(Settings):
         default=400,
         ge=100,
         le=20_000,
-        description="A pooled fit samples until each of the group's means has this many.",
+        description="A pooled fit samples until each of the group's means has this many effective "
+        "samples.",
     )
     predictive_checks: bool | None = Field(
         default=None,

@@ -125,7 +125,7 @@ def clean_trials(
     notes.append(
         Note.info(
             "single_trial_series",
-            f"The series are single-trial responses to '{condition}', spikes flattened.",
+            f"The series are single-trial responses to '{condition}', after spikes were removed.",
             condition=condition,
         )
     )

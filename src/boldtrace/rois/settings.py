@@ -55,13 +55,14 @@ class RegionSettings(Settings):
     )
     threshold: float = Field(
         default=2.3,
-        description="The z that `within` asks for. A negative one keeps voxels below it.",
+        description="The z that a voxel must exceed to be kept by `within`. A negative one keeps "
+        "voxels below it.",
     )
     gap: float | None = Field(
         default=None,
         ge=0,
         description="Drop voxels within this many mm of a neighbouring region, whose signal they "
-        "share. Unset: 4 for an atlas region, and otherwise 0.",
+        "share. By default it is 4 for an atlas region, and otherwise 0.",
     )
     summary: Literal["mean", "eigenvariate"] = Field(
         default="mean", description="How the region's voxels become one time series."
@@ -70,7 +71,7 @@ class RegionSettings(Settings):
         default=0.5,
         ge=0,
         le=1,
-        description="With a smaller share of it scanned, the region is missing.",
+        description="A region counts as missing if less than this share of it was scanned.",
     )
 
     @field_validator("localizer")

@@ -16,7 +16,7 @@ def test_own_fits_of_real_gambles_reach_the_reference_likelihoods(shared_data):
     table = pd.read_csv(folder / "trials.tsv", sep="\t")
     reference = pd.read_csv(folder / "reference_logistic.tsv", sep="\t", index_col=0)
     logit, prospect = fit(table, "logit", "log_odds ~ gain + loss"), fit(table, "prospect")
-    assert logit.dropped == {"missed": 194}
+    assert logit.dropped == {"omission": 194}
     # Prospect theory with a bias and no curvature is the same model, for weights of the right sign.
     for fitted, odd in ((logit, ["sub-013"]), (prospect, ["sub-013", "sub-056"])):
         ours = fitted.fits.set_index("participant_id")["log_likelihood"]

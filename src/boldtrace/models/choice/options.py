@@ -102,7 +102,7 @@ def code_choices(table: pd.DataFrame, coding: Mapping[str, Any]) -> Coded:
     dropped = {
         "in a run without any response": found.idle,
         "a kind of trial that calls for no response (events.calls_for_response)": found.uncalled,
-        "missed": found.missed | pd.isna(words_of(table, "response")),
+        "omission": found.missed | pd.isna(words_of(table, "response")),
         "a response that is none of the options": outcome == MISSED,
     }
     return Coded({"outcome": outcome}, dropped)

@@ -108,7 +108,7 @@ def _rewards(table: pd.DataFrame) -> Array:
     words = sorted({value for value in pd.unique(values) if isinstance(value, str)})
     if words and not spells_numbers(values):
         raise InputError(
-            f"The outcomes are words ({quote_some(words)}), and learning needs their worth.",
+            f"The outcomes are words ({quote_some(words)}), but a learning model needs numbers.",
             f'Give each a number, as in events.codes.{name} = {{ "{words[-1]}" = 1, ... }}.',
         )
     return as_numbers(values, name)

@@ -22,7 +22,7 @@ from .coding.scale import RatingScale, learn_scale
 from .coding.stimuli import Stimuli, learn_stimuli
 
 MOST_LEVELS = 40
-MISSED_BY_TIME = "missed: too late, or wrong and without a time"
+MISSED_BY_TIME = "omission: too late, or wrong and without a time"
 
 STRENGTH = Quantity("strength", "expected memory strength, given the stimulus and the answer")
 DISTANCE = Quantity("criterion_distance", "expected distance from the old/new criterion, unsigned")
@@ -73,7 +73,7 @@ class RatingModel(CategoricalModel):
                 Note.notice(
                     "lures_share_distribution",
                     f"The lures {quote_some(stimuli.lures)} share one distribution, unless a "
-                    f"formula such as 'lure_mu ~ {stimuli.column}' parts them.",
+                    f"formula such as 'lure_mu ~ {stimuli.column}' separates them.",
                     lures=stimuli.lures,
                 )
             )

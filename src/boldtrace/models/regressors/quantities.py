@@ -140,7 +140,7 @@ def _timed(
         return list(quantities)
     text = (
         f"There is no column 'outcome_onset', so {listed(late)} cannot be placed, and a response "
-        "to the outcome may pass for one at the cue. Give --column outcome_onset=NAME."
+        "to the outcome may be mistaken for one at the cue. Give --column outcome_onset=NAME."
     )
     notes.append(Note.caution("no_outcome_onsets", text, regressors=late))
     return [quantity for quantity in quantities if not quantity.at_outcome]

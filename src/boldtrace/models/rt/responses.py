@@ -141,12 +141,12 @@ def code_outcomes(table: pd.DataFrame, coding: Mapping[str, Any]) -> Coded:
     if stimuli:
         shown = words_of(table, "stimulus")
         unknown = ~pd.Index(shown).isin(stimuli) & ~pd.isna(shown)
-        dropped["missed, with a stimulus that nobody answered"] = missed & unknown
+        dropped["omission, with a stimulus that nobody answered"] = missed & unknown
     if fastest := coding.get("fastest"):
         dropped[f"faster than {fastest:g} s"] = time < fastest
     if slowest := coding.get("slowest"):
-        dropped[f"slower than {slowest:g} s, or missed"] = missed | (time > slowest)
-    dropped["missed, with no deadline or response to censor it at"] = missed & np.isinf(limit)
+        dropped[f"slower than {slowest:g} s, or an omission"] = missed | (time > slowest)
+    dropped["omission, with no deadline or response to censor it at"] = missed & np.isinf(limit)
     upper = _right_answers(table, coding) if coding["scored"] else coding["upper"]
     if coding["scored"]:
         dropped["the right response is not known"] = pd.isna(upper) & ~missed
@@ -226,7 +226,8 @@ def _responses(table: pd.DataFrame, found: Answers, expected: set[str]) -> list[
             return given
         raise InputError(
             f"No response '{({*named} - {*given}).pop()}' has a time, as in a go/no-go task.",
-            "For such a task, use the model ddm-go-no-go. If it marks a miss, list it in "
+            "For such a task, use the model ddm-go-no-go. If it marks a trial with no response, "
+            "list it in "
             "events.missing.",
         )
     if len(given) > 2 and len(expected) == 2 and expected <= set(given):
@@ -292,12 +293,13 @@ def check_units(table: pd.DataFrame, settings: BehaviourSettings) -> None:
             cause = f"The median response time of {participant} is {median:g}: milliseconds?"
             raise InputError(cause, declare_milliseconds("response_time"))
         if (median := medians[participant]) < _FASTEST_MEDIAN:
-            cause = f"The median response time of {participant} is {median:g} s, too fast to be so."
+            cause = f"The median response time of {participant} is {median:g} s, which is too "
+            "fast to be real."
             raise InputError(cause, "Give seconds; were they divided by 1000 once too often?")
         if endless[participant] > max(3, _MOST_ENDLESS * count):
             raise InputError(
                 f"{endless[participant]} response times of {participant} are {NO_TIME:g} s or "
-                "more, and differ too much to be a code for a miss: milliseconds?",
+                "more, and differ too much to be a code for no response. Are they milliseconds?",
                 "Give all times in seconds.",
             )
 
@@ -374,7 +376,8 @@ def timing_notes(coding: Mapping[str, Any]) -> list[Note]:
         notes.append(
             Note.info(
                 "censored_at_deadline",
-                f"Missed responses, and any from {deadline:g} s on, are censored there.",
+                f"Trials with no response, and any responses from {deadline:g} s on, are censored "
+                f"there.",
                 deadline=deadline,
             )
         )
@@ -383,7 +386,8 @@ def timing_notes(coding: Mapping[str, Any]) -> list[Note]:
         notes.append(
             Note.notice(
                 "censored_at_slowest",
-                "No deadline is given, so misses are censored at each participant's slowest "
+                "No deadline is given, so trials with no response are censored at each "
+                "participant's slowest "
                 f"response ({span} s). If the task had a time limit, set events.deadline.",
                 least=times[0],
                 most=times[-1],

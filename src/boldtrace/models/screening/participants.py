@@ -99,7 +99,7 @@ class _People:
         few = sizes < _FEW * np.median(sizes)
         yield self.doubt("few", few, "had under a quarter of the usual number of trials.")
         missed = 2 * self.total(self.due * self.answers.missed) > self.total(self.due)
-        yield self.doubt("mostly_missed", missed, "missed over half of the trials.")
+        yield self.doubt("mostly_missed", missed, "gave no response on over half of the trials.")
         idle = (self.total(self.answers.idle) > 0) & (not self.answers.idle.all())
         yield self.doubt("idle", idle, "gave no response in a whole run.")
         for trait in filter(None, (find_column(self.table.columns, name) for name in _TRAITS)):
@@ -125,7 +125,7 @@ class _People:
             yield self.doubt(
                 "no_errors",
                 judged & (score == count),
-                "made no error, which leaves much of a model open in a fit of their own.",
+                "made no error, so several parameters cannot be estimated from their data alone.",
             )
         yield describe_reversal(self.named(against))
 

@@ -153,7 +153,8 @@ def _cautions(
                 "unfamiliar_series",
                 f"The series of {unfamiliar} of {len(structure.pairs)} edges are unlike the "
                 "simulated ones that directions were learned from, so those edges have no "
-                "probabilities and no arrows. Give unfiltered BOLD series, a region to a column.",
+                "probabilities and no arrows. Give unfiltered BOLD series, with one column for "
+                "each region.",
                 edges=unfamiliar,
             )
         )

@@ -18,7 +18,8 @@ class ConnectivitySettings(Settings):
     )
     rule: Rule = Field(
         default="safe",
-        description="How `images` orients edges: `safe` by their learned probabilities, or by a "
+        description="How `images` (IMaGES) orients edges: `safe` by their learned probabilities, "
+        "or by a "
         "rule of LOFS. `rskew` assumes positively skewed inputs.",
     )
     compare: tuple[Method, ...] = Field(
@@ -30,7 +31,8 @@ class ConnectivitySettings(Settings):
     penalty: float | None = Field(
         default=None,
         gt=0,
-        description="The search's BIC penalty. Unset: 1, and 2 for an edge of a triangle.",
+        description="The search's BIC penalty. By default it is 1, and 2 for an edge of a "
+        "triangle.",
     )
     alpha: float = Field(
         default=0.05,
@@ -53,7 +55,8 @@ class ConnectivitySettings(Settings):
         default=None,
         ge=0,
         le=10_000,
-        description="Resamples behind each edge's stability; 0 for none. Unset: 200, or "
+        description="Resamples behind each edge's stability; 0 for none. By default there are "
+        "200, or "
         "fewer for large graphs and slow methods.",
     )
     condition: str | None = Field(
@@ -70,7 +73,8 @@ class ConnectivitySettings(Settings):
     )
     confounds: tuple[str, ...] | None = Field(
         default=None,
-        description="Confounds to remove, written as in `[glm]`. Unset: those of `[glm]`, and "
+        description="Confounds to remove, written as in `[glm]`. By default they are those of "
+        "`[glm]`, and "
         "`global_signal` where the run has it, or else `wm_csf`.",
     )
     remove_task: bool = Field(

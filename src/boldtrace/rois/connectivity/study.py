@@ -189,7 +189,8 @@ def _complete(runs: Runs, settings: ConnectivitySettings) -> tuple[Runs, list[No
         Note.caution(
             "region_left_out",
             f"Left out the region '{columns[index]}', which is empty in {lacking[index]} of "
-            f"{len(runs)} participants. What it drives may seem directly joined.",
+            f"{len(runs)} participants. The regions that it drives may then seem to be directly "
+            f"connected.",
             region=columns[index],
             count=lacking[index],
         )

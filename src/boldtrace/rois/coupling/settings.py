@@ -14,7 +14,7 @@ class PpiSettings(Settings):
     seed: str = Field(description="The seed, by its name under `[regions]`.")
     contrast: str = Field(
         description="Arithmetic over trial types or `[conditions]`: the change in coupling "
-        "that is tested. One condition alone is set against the time between trials."
+        "that is tested. A single condition is compared with the time between trials."
     )
 
 

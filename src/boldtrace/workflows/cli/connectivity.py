@@ -30,7 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         choices=_METHODS,
         metavar="NAME",
-        help=f"{', '.join(_METHODS)} (default: images); repeat it to compare methods",
+        help=f"{', '.join(_METHODS)} (default: images, which is IMaGES); repeat it to compare "
+        f"methods",
     )
     for flag, text in (
         ("--events", "BIDS events, to remove the task: one file for all, or one for each table"),

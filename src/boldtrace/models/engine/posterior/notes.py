@@ -50,8 +50,9 @@ def _chain_notes(part: Part, pooled: Sampled) -> list[Note]:
         slow = names[~((worst <= MOST_R_HAT) & (fewest >= FEWEST_SAMPLES))].tolist()
         text = (
             f"The posterior did not converge for {name_some(slow, _NAMED)}, so the group has no "
-            f"means and nobody has intervals. {figures}. Fix or share (behaviour.shared) what the "
-            "data say little of, narrow its prior, or raise behaviour.effective_samples."
+            f"means and nobody has intervals. {figures}. Fix or share (behaviour.shared) any "
+            f"parameter that the data hardly constrain, narrow its prior, or raise "
+            f"behaviour.effective_samples."
         )
         return [Note.caution("pooling_not_converged", text, terms=slow, r_hat=r_hat, ess=ess)]
     text = f"The posterior has {chains} chains of {draws} draws. {figures}."

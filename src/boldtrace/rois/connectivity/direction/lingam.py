@@ -24,7 +24,7 @@ def fit_lingam(joined: Array, ica: bool, knowledge: Knowledge, seed: int) -> tup
         raise InputError(
             f"LiNGAM takes up to {MAX_NODES} regions and needs more volumes than regions; "
             f"there are {nodes} regions and {length} volumes.",
-            "Choose fewer regions with connectivity.regions, or use the method 'images'.",
+            "Choose fewer regions with connectivity.regions, or use the method 'images' (IMaGES).",
         )
     prior = np.full((nodes, nodes), -1)
     prior[list(knowledge.exogenous)] = 0  # here, as in its weights, the row is the receiver

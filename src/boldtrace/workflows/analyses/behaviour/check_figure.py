@@ -33,14 +33,14 @@ def check_part(checks: pd.DataFrame, file: Path, table: Path | None) -> Markup:
             _people(people, checks.loc[rows & ~is_pooled], name)
     caption = (
         "Left: everyone's data (dots), and the 95% bands of studies simulated from the fit. Right: "
-        "the same statistics for each participant. Crosses are misses beyond chance, allowing for "
+        "the same statistics for each participant. Crosses are misfits beyond chance, allowing for "
         f"how many are checked. Of many statistics, the {_MOST_DRAWN} furthest off are drawn."
     )
     listed = checks.loc[is_pooled | checks["misfit"]].drop(columns="model").head(_MOST_LISTED)
     return page.join(
         page.heading("Predictive checks"),
         page.picture(file, caption),
-        page.folded("Everyone's checks, and the misses by participant", page.table(listed, table)),
+        page.folded("Everyone's checks, and the misfits by participant", page.table(listed, table)),
     )
 
 

@@ -36,9 +36,9 @@ _RECOVERY = (
     "With a correlation under about 0.7, a term says little of how one person differs from another."
 )
 _OWN_MEANS = (
-    "Means and spreads over participants; t and p test each mean against 0. Where n is short of "
-    "all participants, the mean is of those whose estimates have no flag; if they are not most, "
-    "there is none. The last column counts estimates on a limit too."
+    "Means and spreads over participants; t and p test each mean against 0. Where n is below the "
+    "number of participants, the mean leaves out flagged estimates. There is no mean if half or "
+    "more are flagged. The last column counts estimates on a limit too."
 )
 _POOLED_MEANS = (
     "The posterior of each term's mean over the population, with its 95% interval, and the spread "
@@ -71,8 +71,8 @@ def _comparison(fits: Sequence[Fit], files: Files) -> Markup:
         cautions.append(
             Note.caution(
                 "models_not_comparable",
-                "Models with different numbers under 'data' fit different things, and are no "
-                "rivals.",
+                "Models with different numbers under 'data' were fitted to different data, and "
+                "cannot be compared.",
             )
         )
     texts = [_CRITERIA] * ("aic" in rows) + [_LEFT_OUT] * ("elpd" in rows)

@@ -154,6 +154,6 @@ def _timing(fit: Fit) -> Iterator[str]:
         allowed = "allowed" if settings.truncate else "did not allow"
         yield f"Trials {' or '.join(trims)} were left out, and the likelihood {allowed} for this."
     if settings.deadline and not (settings.slowest and settings.slowest <= settings.deadline):
-        yield f"Missed responses were censored at {settings.deadline:g} s."
+        yield f"Trials with no response were censored at {settings.deadline:g} s."
     elif any(part.specification.model.coding.get("censor_times") for part in fit.parts):
-        yield "Missed responses were censored at each participant's slowest response."
+        yield "Trials with no response were censored at each participant's slowest response."

@@ -9,7 +9,7 @@ from .steps import STEP
 
 _POOLED = (
     "Unlike the maps and region tests, the accounts and the links to trials are of the mean over "
-    "all participants and sessions. Groups and covariates enter nothing in this section."
+    "all participants and sessions. No test in this section uses groups or covariates."
 )
 
 

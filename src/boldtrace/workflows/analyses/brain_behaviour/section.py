@@ -146,8 +146,8 @@ def _accounts(link: BrainBehaviour, figure: Path, file: Callable[[str], Path]) -
             figure,
             "Mean gain with its 95% interval; filled where it is above zero after Holm's "
             "correction over the regions, and over the accounts beside one baseline. Ticks are "
-            "subjects. The scale is logarithmic beyond 1%. A part that explains nothing loses a "
-            "little.",
+            "subjects. The scale is logarithmic beyond 1%. A part that explains nothing has a "
+            "slightly negative gain.",
         ),
         source(file("account_gains")),
         folded("All comparisons", table(tests.head(_MOST_ROWS), file("accounts"))),
