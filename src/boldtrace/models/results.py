@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..pipeline.arrays import Array
 from ..pipeline.display import notebook_html
+from ..pipeline.errors import InputError
 from ..pipeline.notes import Note
 from ..pipeline.wording import counted
 from .contrasts import contrast_table, unknown_term
@@ -83,6 +84,10 @@ class Fit:
 
         There is a row for each level of `by`, with the columns of `contrasts`.
         """
+        if self.pooled and not self.sampled:
+            raise InputError(
+                "An earlier boldtrace pooled this fit, without draws.", "Fit it again."
+            )
         rows = []
         for part in self.parts:
             if fault := unknown_term(expression, part.specification):

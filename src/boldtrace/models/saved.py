@@ -30,6 +30,11 @@ FILES = (
     *(f"{name}.tsv" for name in (*_TABLES, "dropped", "comparison", "recovery")),
     "draws*.nc",
 )
+_APPROXIMATE = Note.caution(
+    "pooled_by_approximation",
+    "An earlier boldtrace pooled this fit by an approximation that is biased with few trials. Fit "
+    "the model again.",
+)
 
 
 def result_tables(fits: Sequence[Fit]) -> dict[str, pd.DataFrame]:
@@ -131,13 +136,16 @@ def _read_fit(content: dict[str, Any]) -> Fit:
     settings = BehaviourSettings(**content["settings"])
     tables = {name: content["tables"][name] for name in _TABLES if name in content["tables"]}
     doubts = _reopen_model(settings, content["parts"][0]["coding"])
+    notes = load_notes(content, "notes")
+    if content["pooled"] and not any(part.get("posterior") for part in content["parts"]):
+        notes = (_APPROXIMATE, *(note for note in notes if note.code != _APPROXIMATE.code))
     return Fit(
         label=content["label"],
         settings=settings,
         parts=tuple(_read_part(part, str(settings.model)) for part in content["parts"]),
         pooled=content["pooled"],
         dropped=content["dropped"],
-        notes=(*doubts, *load_notes(content, "notes")),
+        notes=(*doubts, *notes),
         participants=tuple(content["participants"]),
         **{
             name: pd.DataFrame(each["columns"]).astype(each["types"])

@@ -1,6 +1,9 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import ndtr
 
 from boldtrace.models.comparison import compare
 from boldtrace.models.engine.posterior import pooling
@@ -126,3 +129,40 @@ def test_too_few_subjects_are_fitted_alone_and_that_is_said(ratings):
     fitted = fit(ratings(subjects=2), "uvsd", pool=True)
     assert not fitted.pooled
     assert any("fitted alone" in note for note in fitted.notes)
+
+
+def test_people_who_differ_in_bias_do_not_pull_sigma_towards_equal_variance():
+    random, people = np.random.default_rng(0), np.repeat(np.arange(80), 60)
+    old, noise = np.arange(len(people)) % 2 == 0, random.normal(size=len(people))
+    mu, bias, width = random.normal([1.5, 0.7, 1], [0.4, 0.3, 0.2], (80, 3))[people].T
+    place = (np.where(old, mu + 1.25 * noise, noise) - bias) / width
+    rating = 1 + np.searchsorted([-1, -0.45, 0, 0.45, 1], place)
+    trials = pd.DataFrame(
+        {"participant_id": people, "stimulus": np.where(old, "old", "new"), "rating": rating}
+    )
+    row = fit(trials, "uvsd", **QUICK).group.set_index("parameter").loc["sigma"]
+    assert 1.1 < row.ci_low < 1.25 < row.ci_high < 1.4
+
+
+@pytest.mark.slow
+def test_a_meaningless_label_on_a_few_trials_changes_nothing(choices):
+    boundary = np.repeat(np.random.default_rng(0).normal(1.5, 0.25, 40), 80)
+    trials = choices(subjects=40, size=80, drift=1.5, boundary=boundary)
+    trials["kind"] = np.where(trials.index % 80 < 16, "rare", "common")
+    formulas = "drift ~ 0 + stimulus_sign", "boundary ~ kind", "non_decision ~ kind"
+    rows = fit(trials, "ddm", *formulas, **QUICK).group.query("term == 'kind[T.rare]'")
+    assert len(rows) == 2 and (rows.p > 0.05).all()
+
+
+def test_a_fit_that_an_earlier_version_pooled_opens_with_a_caution(tmp_path):
+    (fitted,) = read_fits(Path(__file__).with_name("approximate_fit.json"))
+    trials = pd.DataFrame({"participant_id": "a", "stimulus": ["old", "new"], "response": "old"})
+    mu, criterion = fitted.estimates().loc["a"]
+    chances = np.exp(-trial_quantities(fitted, trials)["surprise"])
+    assert chances.tolist() == pytest.approx(ndtr([mu - criterion, -criterion]))
+    write_fits(tmp_path, [fitted])
+    assert [note.code for note in read_fits(tmp_path)[0].notes].count(
+        "pooled_by_approximation"
+    ) == 1
+    with pytest.raises(InputError, match="without draws"):
+        fitted.contrast("mu / 2")
