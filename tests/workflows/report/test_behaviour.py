@@ -70,3 +70,14 @@ def test_the_answer_calls_out_a_model_that_gives_chance_for_people_who_are_right
     assert answer.text.startswith("'drift ~ 1' does not fit.") and "The share of" in answer.text
     assert answer.text.endswith("'drift ~ stimulus' fits.")
     assert answer.doubts[0].code == "fit_misses" and not fit_answer([right]).doubts
+
+
+def test_the_answer_tells_lapses_of_attention_from_a_model_that_misses_the_responses():
+    design = pd.DataFrame({"stimulus": ["old", "new"] * 500})
+    given = {"drift": [2, -2] * 500} | {statement.split()[0]: 0 for statement in PLAIN}
+    trials = simulate(design, "ddm", given)
+    trials.loc[trials.index % 83 == 0, ["response", "response_time"]] = None
+    fitted = fit(trials, "ddm", *PLAIN, deadline=5, lapse=0.01)
+    answer = fit_answer([with_checks(fitted, trials)])
+    assert "fits the responses and their times, but not" in answer.text
+    assert "share of no response" in answer.text and not answer.doubts

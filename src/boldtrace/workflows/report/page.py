@@ -45,13 +45,15 @@ def anchor_of(title: str) -> str:
 class Answer:
     """What was found on one `topic`, in a sentence or two, and what to doubt about it.
 
-    `anchor` is the id of the part of the page that has the rest.
+    `anchor` is the id of the part of the page that has the rest. Answers of a lower `rank` come
+    first: effects in the brain, then behaviour, the graph and robustness, and data quality.
     """
 
     topic: str
     anchor: str
     text: str
     doubts: Sequence[Note] = ()
+    rank: int = 0
 
 
 @cache

@@ -28,8 +28,7 @@ _ALONE = Note.caution(
 def write_study_report(results: Results) -> None:
     folder, reports = results.folder, parts("report", "REPORT").values()
     added: list[Contribution] = [report(results) for report in reports if results.runs]
-    answers = [answer for one in added for answer in one.answers]
-    answers.sort(key=lambda answer: answer.anchor == page.anchor_of("Data quality"))
+    answers = sorted((each for one in added for each in one.answers), key=lambda each: each.rank)
     first = page.cautions(_cautions(results, added)), page.answers(answers)
     sections = [Section("Answers", page.join(*first))]
     sections += [section for one in added for section in one.findings]

@@ -20,7 +20,8 @@ def link_answers(link: BrainBehaviour) -> list[Answer]:
     doubts = sorted(merged(serious), key=lambda note: note.code != "errors_account_for_link")
     if not (told or doubts):
         return []
-    return [Answer(TITLE, anchor_of(TITLE), " ".join(told) or "Nothing was tested.", doubts)]
+    text = " ".join(told) or "Nothing was tested."
+    return [Answer(TITLE, anchor_of(TITLE), text, doubts, rank=1)]
 
 
 def _accounts(tests: pd.DataFrame) -> Iterator[str]:
@@ -38,8 +39,8 @@ def _accounts(tests: pd.DataFrame) -> Iterator[str]:
             continue
         text = f"Beyond {beside}, '{account}' improves held-out prediction in {name_some(plain)}"
         if beside == RESPONSE_TIME:
-            where = "there too" if strict == plain else f"in {name_some(strict) or 'none'}"
-            text += f"; beyond {BY_CONDITION}, {where}"
+            where = "still does" if strict == plain else f"does in {name_some(strict) or 'none'}"
+            text += f". Beyond {BY_CONDITION}, it {where}"
         yield f"{text}."
 
 

@@ -35,7 +35,7 @@ def _answer(results: Results, graph: Graph, anchor: str) -> page.Answer:
     if results.comparison or results.analysis.group.tests:
         text += " The graph is of all participants and sessions together."
     has_arrows = bool(graph.edges["directed"].to_numpy().any())
-    return page.Answer("Graph", anchor, text, doubts + [_NO_PROOF] * has_arrows)
+    return page.Answer("Graph", anchor, text, doubts + [_NO_PROOF] * has_arrows, rank=2)
 
 
 REPORT = _report

@@ -64,7 +64,7 @@ def quality_answer(results: Results, doubts: Sequence[Note]) -> page.Answer:
     sentences.append(f"{table['censored_fraction'].mean():.1%} of the volumes are censored.")
     if not doubts:
         sentences.append("No check of the images raised a doubt.")
-    return page.Answer(_TITLE, page.anchor_of(_TITLE), " ".join(sentences), doubts)
+    return page.Answer(_TITLE, page.anchor_of(_TITLE), " ".join(sentences), doubts, rank=3)
 
 
 def quality_section(results: Results, doubts: Sequence[Note]) -> page.Section:

@@ -40,7 +40,9 @@ def _report(results: Results) -> Contribution:
     ]
     table = read_table(folder.group_file(output_names.ROBUSTNESS))
     if not len(table):
-        answer = page.Answer("Robustness", "", "The main analysis has no finding to follow.")
+        answer = page.Answer(
+            "Robustness", "", "The main analysis has no finding to follow.", rank=2
+        )
         return Contribution(answers=[answer], methods=methods)
     model = (" (" + table["model"].astype(str) + ")").where(table["model"] != DEFAULT_MODEL, "")
     table["name"] = table["test"].astype(str) + model + ": " + table["finding"].astype(str)
@@ -68,7 +70,7 @@ def _report(results: Results) -> Contribution:
         page.source(folder.group_file(output_names.ROBUSTNESS)),
     )
     return Contribution(
-        answers=[page.Answer("Robustness", _ANCHOR, sentence, doubts)],
+        answers=[page.Answer("Robustness", _ANCHOR, sentence, doubts, rank=2)],
         findings=[page.Section("Robustness", body)],
         methods=methods,
     )
