@@ -8,6 +8,7 @@ import pytest
 from boldtrace.pipeline.confound_names import MOTION_COLUMNS
 from boldtrace.pipeline.outputs import write_json, write_text
 from boldtrace.pipeline.tables import read_table, write_table
+from tests.workflows.report.test_pages import answers
 from tests.workflows.studies_on_disk import SPACE, SmallStudy
 
 NAMES = ["first", "middle", "last", "apart"]
@@ -58,7 +59,9 @@ def add_rest(study, people, sessions=("pre", "post"), task="rest"):
 
 
 @pytest.mark.slow
-def test_a_study_of_rest_gives_series_a_graph_matrices_and_seed_maps(tmp_path, boldtrace):
+def test_a_study_of_rest_gives_series_a_graph_matrices_and_seed_maps(
+    tmp_path, boldtrace, open_page
+):
     study = add_rest(SmallStudy(tmp_path), 8)
     write_text(study.raw / "code/analysis.toml", SETTINGS)
     status, output, errors = boldtrace(*study.words("run"))
@@ -84,8 +87,13 @@ def test_a_study_of_rest_gives_series_a_graph_matrices_and_seed_maps(tmp_path, b
 
     (file,) = group.glob("*contrast-seeded_stat-effect_statmap.nii.gz")
     assert nib.load(file).get_fdata()[LABELS == 2].mean() == pytest.approx(0.66, abs=0.06)
-    page = (study.out / "report.html").read_text()
-    assert "Events were convolved" not in page and "partial correlation" in page
+    page = open_page(study.out / "report.html")
+    said, methods = answers(page), page.locator("#section-methods").inner_text()
+    assert "Events were convolved" not in methods and "partial correlation" in methods
+    assert "first → middle" in said["Graph"] and "Behavioural model" not in said
+    means = read_table(group / "task-rest_matrix_tests.tsv").query("model == 'default'")
+    count = len(means.query("kind == 'correlation' and p_holm <= 0.05"))
+    assert f"differs from zero in {count}," in said["Matrices"]
 
 
 @pytest.mark.slow
