@@ -46,6 +46,17 @@ def test_density_is_the_slope_of_the_cdf_and_survival_its_rest(model, given):
 
 
 @every_case
+@pytest.mark.parametrize("outcomes", [[-1], [0, -1], [0, -1] * 30, [0, 1, -1] * 30])
+def test_misses_among_answers_have_the_chance_that_they_have_alone(model, given, outcomes):
+    outcome = np.array(outcomes)
+    times, missed = np.linspace(2.5, 0.2, len(outcome)), outcome == -1
+    density = model.density(*rows(model, given, np.maximum(outcome, 0), times))
+    expected = np.where(missed, model.survival(*rows(model, given, -1, times)), density)
+    found = model.density_or_survival(*rows(model, given, outcome, times))
+    assert_allclose(found, expected, rtol=1e-5, atol=1e-5)
+
+
+@every_case
 def test_quantities_are_calibrated_against_the_simulated_truth(model, given):
     values, data, truth = simulated(model, given, 20_000)
     quantities = model.trialwise(values, data)

@@ -86,6 +86,9 @@ class Diffusion(TwoBounds):
         onset = onset_time(np.maximum(nearest, _CLEARANCE / 2 * boundary), speed)
         return Passage(onset, 7 * boundary**2, partial(wiener_density, *cells.values()))
 
+    def density_or_survival(self, values: Columns, data: Columns) -> Array:
+        return self._from_one_table(values, data)
+
     def decide(self, process: Columns, random: np.random.Generator) -> Columns:
         drift, boundary = random.normal(process["drift"], process["drift_sd"]), process["boundary"]
         jitter = process["start_range"] / boundary * random.uniform(-0.5, 0.5, len(drift))

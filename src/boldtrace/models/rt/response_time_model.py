@@ -53,6 +53,16 @@ class ResponseTimeModel(Model):
         answered = self.cumulative(take(values, rows), each).reshape(n_rows, n_outcomes)
         return np.maximum(1 - answered.sum(axis=1), 0)
 
+    def density_or_survival(self, values: Columns, data: Columns) -> Array:
+        """The `density` of each answered row, and the `survival` of each missed one."""
+        if not (missed := data["outcome"] == MISSED).any():
+            return self.density(values, data)
+        found = np.empty(len(missed))
+        for rows, function in ((missed, self.survival), (~missed, self.density)):
+            if len(rows := np.flatnonzero(rows)):
+                found[rows] = function(take(values, rows), take(data, rows))
+        return found
+
     def outcomes(self) -> tuple[str, ...]:
         """The label of each outcome."""
         return self.coding["lower"], self.coding["upper"]
@@ -140,14 +150,8 @@ class ResponseTimeModel(Model):
         outcome, window = data["outcome"], data["lapse_window"]
         missed = outcome == MISSED
         guess = self.lapse_shares()[outcome] * (data["response_time"] <= window) / window
-        if missed.any():
-            process = np.empty(len(outcome))
-            process[missed] = self.survival(take(values, missed), take(data, missed))
-            if not missed.all():
-                process[~missed] = self.density(take(values, ~missed), take(data, ~missed))
-            guess[missed] = np.maximum(1 - data["response_time"][missed] / window[missed], 0)
-        else:
-            process = self.density(values, data)
+        guess[missed] = np.maximum(1 - data["response_time"][missed] / window[missed], 0)
+        process = self.density_or_survival(values, data)
         return process + values["lapse"] * (guess - process)
 
     def _cumulative_with_lapses(self, values: Columns, data: Columns) -> Array:

@@ -5,7 +5,8 @@ A model supplies a `Passage`. The non-decision time, fixed or uniform, is added 
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from ....pipeline.arrays import Array
 from ...model import Columns, Parameter, Quantity, run_edges, take
 from ..response_time_model import ResponseTimeModel
-from ..responses import censor_times
+from ..responses import MISSED, censor_times
 from . import quadrature
 
 #: A process that has not answered in this many seconds is taken never to answer.
@@ -55,11 +56,12 @@ class _Rows:
 class _Table:
     """A running integral of the density of each row's cell and outcome."""
 
-    def __init__(self, passage: Passage, rows: _Rows) -> None:
-        n_outcomes = int(rows.outcome.max()) + 1
-        self.group = rows.cell * n_outcomes + rows.outcome
+    def __init__(self, passage: Passage, *served: _Rows) -> None:
+        n_outcomes = self.n_outcomes = max(int(rows.outcome.max()) for rows in served) + 1
+        group = np.concatenate([self._group(rows) for rows in served])
+        end = np.concatenate([rows.end for rows in served])
         onset, horizon = passage.onset.repeat(n_outcomes), passage.horizon.repeat(n_outcomes)
-        owner, times, *self.layout = quadrature.table_nodes(self.group, rows.end, onset, horizon)
+        owner, times, *self.layout = quadrature.table_nodes(group, end, onset, horizon)
         density = passage.density(owner // n_outcomes, owner % n_outcomes, times)
         self.panels, self.level = quadrature.polynomials(density), np.zeros(len(onset))
         self.integrate()
@@ -67,11 +69,17 @@ class _Table:
     def integrate(self) -> None:
         self.slope, self.level = self.level, quadrature.integrate(self.panels, *self.layout)
 
-    def __call__(self, times: Array) -> Array:
+    def __call__(self, rows: _Rows, times: Array) -> Array:
         first, offset = self.layout
         return quadrature.look_up(
-            self.panels, first, offset, self.level, self.slope, self.group, times
+            self.panels, first, offset, self.level, self.slope, self._group(rows), times
         )
+
+    def over_window(self, rows: _Rows, end: Array) -> Array:
+        return self(rows, end) - self(rows, end - rows.width)
+
+    def _group(self, rows: _Rows) -> Array:
+        return rows.cell * self.n_outcomes + rows.outcome
 
 
 def _window_mean(passage: Passage, rows: _Rows, power: int = 0) -> Array:
@@ -82,28 +90,45 @@ def _window_mean(passage: Passage, rows: _Rows, power: int = 0) -> Array:
     return np.bincount(owner, blocks, len(rows.end)).astype(float, copy=False)
 
 
-def _density(passage: Passage, rows: _Rows) -> Array:
+def _worth_a_table(passage: Passage, rows: _Rows) -> bool:
+    return bool(rows.width.any()) and len(rows.cell) >= _FEWEST_TRIALS * len(passage.onset)
+
+
+def _density(passage: Passage, rows: _Rows, table: _Table | None = None) -> Array:
     if not rows.width.any():
         times = np.maximum(rows.end, 1e-12)[:, None]
         return passage.density(rows.cell, rows.outcome, times)[:, 0] * (rows.end > 0)
-    if len(rows.cell) < _FEWEST_TRIALS * len(passage.onset):
+    if not _worth_a_table(passage, rows):
         return _window_mean(passage, rows)
-    table = _Table(passage, rows)
-    mass = table(rows.end) - table(rows.end - rows.width)
+    mass = (table or _Table(passage, rows)).over_window(rows, rows.end)
     density = mass / np.maximum(rows.width, _NARROWEST)
     if len(unsure := np.flatnonzero((mass < _LEAST_MASS) | (rows.width < _NARROWEST))):
         density[unsure] = _window_mean(passage, rows[unsure])
     return density
 
 
-def _cumulative(passage: Passage, rows: _Rows) -> Array:
-    table = _Table(passage, rows)
+def _cumulative(passage: Passage, rows: _Rows, table: _Table | None = None) -> Array:
+    """This integrates the table again, so it must be the table's last use."""
+    table = table or _Table(passage, rows)
     end = np.minimum(rows.end, 2 * passage.horizon[rows.cell] + rows.width)
-    chance = table(end - rows.width / 2)
+    chance = table(rows, end - rows.width / 2)
     if (wide := rows.width > 1e-5).any():
         table.integrate()
-        np.divide(table(end) - table(end - rows.width), rows.width, out=chance, where=wide)
+        np.divide(table.over_window(rows, end), rows.width, out=chance, where=wide)
     return np.clip(chance, 0, 1)
+
+
+def _density_or_survival(decisions: range, passage: Passage, rows: _Rows) -> Array:
+    if not len(missed := np.flatnonzero(is_missed := rows.outcome == MISSED)):
+        return _density(passage, rows)
+    each = replace(rows[missed.repeat(len(decisions))], outcome=np.tile(decisions, len(missed)))
+    # A miss stays among the answers, as one with no time to decide, to save copying the rest.
+    rows = replace(rows, outcome=rows.outcome * ~is_missed, end=rows.end * ~is_missed)
+    table = _Table(passage, rows, each) if _worth_a_table(passage, rows) else None
+    found = _density(passage, rows, table)
+    answered = _cumulative(passage, each, table).reshape(len(missed), -1).sum(axis=1)
+    found[missed] = np.maximum(1 - answered, 0)
+    return found
 
 
 def _decision_time(passage: Passage, rows: _Rows) -> Array:
@@ -116,9 +141,9 @@ def _mass_and_moment(passage: Passage, rows: _Rows) -> Array:
     """[row, 2]: the chance of a decision by `end`, and the integral of time times density."""
     table = _Table(passage, rows)
     end = np.minimum(rows.end, passage.horizon[rows.cell])
-    mass = table(end)
+    mass = table(rows, end)
     table.integrate()
-    return np.column_stack([mass, end * mass - table(end)])
+    return np.column_stack([mass, end * mass - table(rows, end)])
 
 
 class PassageModel(ResponseTimeModel):
@@ -210,6 +235,10 @@ class PassageModel(ResponseTimeModel):
     def choice_passage(self, cells: Columns, longest: float) -> Passage:
         """`passage` with only the two responses as outcomes, for a model that has more."""
         return self.passage(cells, longest)
+
+    def _from_one_table(self, values: Columns, data: Columns) -> Array:
+        """`density_or_survival` in one pass, for a model whose `passage` gives both."""
+        return self._evaluate(partial(_density_or_survival, self.decisions()), values, data)
 
     def _evaluate(
         self,

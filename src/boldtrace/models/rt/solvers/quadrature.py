@@ -19,8 +19,10 @@ _PANEL_BITS = 50
 _WIDEST_LOG_RATIO = 2.5
 _NODES, _WEIGHTS = gauss_legendre(BLOCK)
 _PANEL_NODES = gauss_legendre(_ORDER)[0]
-#: From a polynomial's values at a panel's nodes to its coefficients on (-1/2, 1/2).
-_TO_POWERS = np.linalg.inv(np.vander(_PANEL_NODES - 0.5, increasing=True))
+#: From a polynomial's values at a panel's nodes to its coefficients on (-1/2, 1/2), and two zeros.
+_TO_POWERS = np.linalg.inv(np.vander(_PANEL_NODES - 0.5, increasing=True)).T @ np.eye(
+    _ORDER, _ORDER + 2
+)
 
 
 @vector_kernel
@@ -97,9 +99,7 @@ def table_nodes(
 
 def polynomials(density: Array) -> Array:
     """[panel, power] for a density at `table_nodes`, with room to integrate twice."""
-    panels = np.zeros((2 * len(density), _ORDER + 2))
-    panels[:, :_ORDER] = density.reshape(-1, _ORDER) @ _TO_POWERS.T
-    return panels
+    return density.reshape(-1, _ORDER) @ _TO_POWERS
 
 
 @kernel
