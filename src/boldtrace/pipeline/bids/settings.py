@@ -21,7 +21,7 @@ Role = Literal[
     "count",
 ]
 #: Only learning models read these, so a column of such a name keeps its spelling and other uses.
-LearningRole = Literal["outcome", "outcome_onset", "outcome_duration", "block"]
+LearningRole = Literal["outcome", "outcome_onset", "outcome_duration", "block", "run", "session"]
 
 
 class Attachment(Settings):

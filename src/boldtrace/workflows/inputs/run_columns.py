@@ -1,6 +1,6 @@
-"""Columns for a model's formulas that the events lack: the session, and `participants.tsv`'s."""
+"""Columns for a model that the events lack: the session, its time, and `participants.tsv`'s."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ...models.settings import BehaviourSettings
+from ...pipeline.bids.acquisition_times import ACQUIRED, acquisition_times
 from ...pipeline.bids.layout import Run
 from ...pipeline.bids.participants import read_participants
 from ...pipeline.bids.trials import Trials
@@ -21,13 +22,14 @@ _SESSION = "session"
 class RunColumns:
     """A study's runs, and where its `participants.tsv` would be."""
 
-    runs: Iterable[Run]
+    runs: Collection[Run]
     file: Path
 
     def join(self, trials: Trials, settings: BehaviourSettings) -> Trials:
         """The trials of these runs, with the columns that `settings` name and the events lack.
 
         No others are joined, since a column such as `accuracy` would be read as the trials' own.
+        The exception is `acq_time`, by which learning models order the runs.
         """
         table, notes, levels = trials.table, list(trials.notes), dict(trials.levels)
         wanted = [name for name in _named(settings) if not find_column(table.columns, name)]
@@ -35,6 +37,8 @@ class RunColumns:
         if _SESSION in wanted and any(sessions.values()):
             wanted.remove(_SESSION)
             table = table.assign(session=table["run"].map(sessions))
+        if times := acquisition_times(self.file.parent, self.runs, notes):
+            table = table.assign(**{ACQUIRED: table["run"].map(times.get)})
         people = read_participants(self.file) if wanted and self.file.is_file() else pd.DataFrame()
         for name in wanted:
             if not (column := find_column(people.columns, name)):

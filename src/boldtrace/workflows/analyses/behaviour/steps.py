@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ....pipeline.bids.acquisition_times import time_files
 from ....rois.settings import split_hemispheres
 from ...inputs.run_columns import files_used
 from ...stages.step import Step, call
@@ -23,7 +24,8 @@ def _steps(group: GroupPlan) -> list[Step]:
     regions = list(split_hemispheres(group.analysis.regions))
     action = call(fitting.fit, group.cohort, analysis, regions, group.table)
     own_model = map(Path, filter(None, [analysis.behaviour.model_file]))
-    inputs = (*group.events, *own_model, *files_used(group.table, analysis.behaviour))
+    times = time_files(group.table.parent, group.cohort.all_runs)
+    inputs = (*group.events, *times, *own_model, *files_used(group.table, analysis.behaviour))
     return [group.step(FIT_STEP, "Behavioural fit", action, inputs, uses=group.run_fits)]
 
 
