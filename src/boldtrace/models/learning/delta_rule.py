@@ -32,21 +32,26 @@ QUANTITIES = (
 
 
 def outcome_span(coding: Mapping[str, Any]) -> float:
-    """The best outcome less the worst. It sizes the parameters that are per unit of value."""
-    return coding["outcome_range"][1] - coding["outcome_range"][0]
+    """The usual difference between outcomes. It sizes the parameters per unit of value."""
+    return coding["outcome_span"]
 
 
 def learning_parameters(coding: Mapping[str, Any], rates: str) -> tuple[Parameter, ...]:
-    """One or two learning rates, and the initial value: fixed midway between the outcomes."""
+    """One or two learning rates, and the initial value.
+
+    That is fixed midway between two balanced outcomes, as is usual. With any others no fixed value
+    is neutral, and a wrong one biases the learning rate, so it is fitted.
+    """
     (worst, best), span = coding["outcome_range"], outcome_span(coding)
     share = "share of the prediction error by which the value moves"
     meanings = {"learning_rate": share}
     if rates == "two":
         meanings = {"learning_rate": f"{share} up", _NEGATIVE: f"{share} down"}
     limits, first = (worst - 5 * span, best + 5 * span), "every option's value as a block begins"
+    formula = None if coding["balanced"] else "1"
     return (
         *(Parameter(name, 0, 1, 0.25, text, scale=0.2) for name, text in meanings.items()),
-        Parameter("initial_value", *limits, (worst + best) / 2, first, None, span / 4),
+        Parameter("initial_value", *limits, coding["typical_outcome"], first, formula, span / 4),
     )
 
 

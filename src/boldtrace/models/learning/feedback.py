@@ -22,6 +22,7 @@ from ...pipeline.wording import quote_some
 from ..choice.options import MOST_OPTIONS, chosen_options, numbered_columns
 from ..model import Coded, Columns
 from ..rt.responses import MISSED
+from .outcome_scale import learn_scale
 from .sequence import code_sequence, sequence_notes
 
 _PAYOFF = "payoff_"
@@ -41,20 +42,17 @@ def listed_options(table: pd.DataFrame) -> list[str]:
 
 
 def learn_feedback(table: pd.DataFrame, options: Sequence[str], reset: str) -> dict[str, Any]:
-    """The cues, which options go with each, and the range of the outcomes."""
+    """The cues, which options go with each, and the size of the outcomes."""
     chosen = chosen_options(table, options)
     paid = [as_numbers(table[name], name) for name in _payoff_columns(table).values()]
     if not paid and not find_column(table.columns, "outcome"):
         cause = "There is no column 'outcome', of what each choice paid."
         raise InputError(cause, name_role("outcome", table.columns))
     rewards = np.concatenate([_rewards(table)[chosen != MISSED], *paid])
-    if len(distinct := np.unique(rewards[~np.isnan(rewards)])) < 2:
-        cause = "The outcomes are all the same, or missing, so there is nothing to learn."
-        raise InputError(cause, "Name their column with --column outcome=NAME.")
+    scale = learn_scale(rewards, find_column(table.columns, "outcome") or "outcome")
     shown = words_of(table, "stimulus")
     cues = sorted({word for word in shown if isinstance(word, str)}, key=natural_order)
-    coding = {"options": list(options), "cues": cues, "reset": reset}
-    coding["outcome_range"] = [float(distinct[0]), float(distinct[-1])]
+    coding = {"options": list(options), "cues": cues, "reset": reset} | scale
     coding["offered"] = _offered_by_cue(_cues(table, coding), chosen, len(cues), len(options))
     notes = sequence_notes(table, reset)
     if not cues and not _offered_by_row(table, options).any():
