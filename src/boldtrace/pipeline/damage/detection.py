@@ -4,7 +4,9 @@ One such volume can outweigh all the noise in a run. The same tests serve raw ru
 motion is known, and runs that another program has preprocessed.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -15,10 +17,10 @@ from ..imaging.filters import Edge, gaussian
 from ..imaging.images import Volume
 from ..notes import Note
 from ..wording import name_some
+from .gain import Gain
+from .planes import Planes, response_room, rms
 
-_POINTS, _EVERY_FOR_GAIN = 20_000, 5
-_FEWEST_IN_A_PLANE = 100  # In a smaller one, a single artery's pulse looks like a spike.
-_WINDOW, _GAIN_WINDOW = 5, 21
+_POINTS, _WINDOW = 20_000, 5
 # In real runs, a plane without a visible spike departs from its neighbours in time by up to about
 # three times as much as usual. The second bound is a share of its brightness.
 _TIMES_USUAL, _LEAST_DEPARTURE = 3.5, 0.03
@@ -26,8 +28,16 @@ _TIMES_USUAL, _LEAST_DEPARTURE = 3.5, 0.03
 # One lost slice is about 3% of them.
 _FAR_OFF, _MOST_FAR_OFF = 2.5, 0.02
 _MOSTLY_SEEN = 0.75
-# The median voxel's brightness changes by at most 0.5% between volumes of real runs.
-_LEAST_GAIN_STEP = 0.01
+# As a share of a plane's brightness. Only voxels in large veins respond by more.
+_LARGEST_RESPONSE = 0.1
+
+
+@dataclass(frozen=True)
+class Damage:
+    """Over time: which `volumes` are damaged, and the run's `gain`, which is 1 unless it jumps."""
+
+    volumes: Array
+    gain: Array
 
 
 def watched_voxels(head: Volume) -> Array:
@@ -41,23 +51,31 @@ def outer_voxels(head: Volume) -> Array:
     return _some(_deep(head, "nearest") & ~_deep(head, "constant"))
 
 
-def find_damaged(values: Array, voxels: Array, peaks: Array, displacement: Array) -> Array:
-    """Which volumes are damaged, as booleans over time.
+def find_damage(
+    values: Array, voxels: Array, peaks: Array, displacement: Array, known: Array | None = None
+) -> Damage:
+    """Find a run's damaged volumes, beside those `known` to be so, and the jumps in its gain.
 
     `values` [time, n] are the aligned series of `voxels` [n, 3], and `peaks` each volume's largest
     absolute value. A volume is damaged if part of it is far off its usual brightness, or if its
-    gain or any plane of it changes abruptly, by more than the framewise `displacement` (mm) would
-    explain.
+    gain or any plane of it changes abruptly, by more than the framewise `displacement` (mm) or a
+    haemodynamic response would explain.
     """
-    typical, planes = np.median(values[:: -(-len(values) // 100)], axis=0), _plane_means(voxels)
-    damaged = np.array([_far_off(row, typical).mean() > _MOST_FAR_OFF for row in values])
+    damaged = np.zeros(len(values), bool) if known is None else known.copy()
+    typical, planes, levels = _typical(values, damaged), Planes(voxels), np.ones(len(values))
+    damaged |= np.array([_far_off(row, typical).mean() > _MOST_FAR_OFF for row in values])
     damaged |= peaks > _FAR_OFF * np.median(peaks)
     moved = np.nan_to_num(displacement).clip(0)
-    if len(rows := np.flatnonzero(~damaged)) >= _WINDOW:
-        least = _LEAST_DEPARTURE * np.asarray(planes @ typical)
-        damaged[rows] = _faults(values, rows, planes, typical, least, moved)
-        damaged[rows] |= _gain_faults(values, rows, typical, moved)
-    return damaged
+    if len(rows := np.flatnonzero(~damaged)) < _WINDOW:
+        return Damage(damaged, levels)
+    gain = Gain(values, rows, typical, planes)
+    if np.ptp(levels := gain.levels()):
+        values = values / levels[:, None].astype(np.float32)
+        typical = _typical(values, damaged)
+        gain = Gain(values, rows, typical, planes)
+    damaged[rows] = _plane_faults(values, rows, planes.means, typical, moved)
+    damaged[rows] |= _gain_faults(gain, rows, moved)
+    return Damage(damaged, levels)
 
 
 def find_lost_planes(values: Array, voxels: Array, typical: Array) -> Array:
@@ -65,7 +83,7 @@ def find_lost_planes(values: Array, voxels: Array, typical: Array) -> Array:
 
     This alone is asked of `outer_voxels`, which are NaN while the head has moved them out of view.
     """
-    planes = _plane_means(voxels)
+    planes = Planes(voxels).means
     return np.array([(planes @ _far_off(row, typical) > 0.5).any() for row in values])
 
 
@@ -90,56 +108,86 @@ def damage_note(damaged: Sequence[int], count: int) -> Note:
     )
 
 
-def _faults(
-    values: Array, rows: Array, planes: sparse.csr_array, typical: Array, least: Array, moved: Array
+def _typical(values: Array, damaged: Array) -> Array:
+    rows = np.flatnonzero(~damaged | damaged.all())
+    return np.median(values[rows[:: -(-len(rows) // 100)]], axis=0)
+
+
+def _plane_faults(
+    values: Array, rows: Array, planes: sparse.csr_array, typical: Array, moved: Array
 ) -> Array:
-    brief = _brief_faults(values, rows, planes, least, moved)
-    return brief | _lasting_faults(values, rows, planes, typical, least, moved)
+    brightness = np.asarray(planes @ typical)
+
+    @cache
+    def room() -> Array:
+        return np.minimum(response_room(values, rows, planes), _LARGEST_RESPONSE * brightness)
+
+    return _faults(
+        values, rows, planes, typical, _Limits(_LEAST_DEPARTURE * brightness, moved, room)
+    )
 
 
-def _gain_faults(values: Array, rows: Array, typical: Array, moved: Array) -> Array:
-    """A gain that all voxels share shows far below the noise of any one of them.
+def _gain_faults(gain: Gain, rows: Array, moved: Array) -> Array:
+    """A gain that all voxels share shows far below the noise of any one of them."""
+    passing = np.zeros((len(moved), 1))
+    passing[rows, 0] = gain.passing
+    limits = _Limits(np.array([gain.least]), moved, lambda: np.zeros((len(rows), 1)))
+    faults = _faults(passing, rows, sparse.csr_array([[1.0]]), np.zeros(1), limits)
+    return faults & gain.reaches_every_plane() if faults.any() else faults
 
-    A running median follows drift, and a step that stays, so only passing changes are left.
+
+@dataclass(frozen=True)
+class _Limits:
+    """What explains a plane's change: its `least` [plane], mm `moved` [time], and a response.
+
+    `room` gives the last, as [row, plane]. It is asked only where the others do not suffice.
     """
-    if not len(some := np.flatnonzero(typical > 0)[::_EVERY_FOR_GAIN]):
-        return np.zeros(len(rows), bool)
-    gains = np.median(values[:, some] / typical[some], axis=1, keepdims=True)
-    gains[rows] -= ndimage.median_filter(gains[rows], (_GAIN_WINDOW, 1), mode="mirror")
-    # In a small slab the task may move most voxels, but it does so again and again.
-    usual = np.quantile(abs(np.diff(gains[rows], axis=0)), 0.8, axis=0)
-    whole, least = sparse.csr_array([[1.0]]), np.maximum(_TIMES_USUAL * usual, _LEAST_GAIN_STEP)
-    return _faults(gains, rows, whole, np.zeros(1), least, moved)
+
+    least: Array
+    moved: Array
+    room: Callable[[], Array]
+
+    def of(self, changes: Array, moved: Array) -> Array:
+        """[row, plane]: the greatest of these changes that is not damage."""
+        usual = _TIMES_USUAL * np.median(changes, axis=0)
+        limits = np.maximum(usual, np.outer(1 + moved, self.least))
+        return (
+            np.hypot(limits, self.room()[-len(changes) :]) if (changes > limits).any() else limits
+        )
 
 
-def _brief_faults(
-    values: Array, rows: Array, planes: sparse.csr_array, least: Array, moved: Array
+def _faults(
+    values: Array, rows: Array, planes: sparse.csr_array, typical: Array, limits: _Limits
 ) -> Array:
+    brief = _brief_faults(values, rows, planes, limits)
+    return brief | _lasting_faults(values, rows, planes, typical, limits)
+
+
+def _brief_faults(values: Array, rows: Array, planes: sparse.csr_array, limits: _Limits) -> Array:
     """Which of `rows` have a plane that departs from the median of the five rows around it."""
     firsts = (np.arange(len(rows)) - _WINDOW // 2).clip(0, len(rows) - _WINDOW)
     medians = (_median_of_five(*values[rows[first : first + _WINDOW]]) for first in firsts)
-    departures = _rms(planes, (values[row] - one for row, one in zip(rows, medians, strict=True)))
+    departures = rms(planes, (values[row] - one for row, one in zip(rows, medians, strict=True)))
     # Interpolation errs more as the head moves, until it has moved by about a voxel.
-    return np.any(departures > _limits(departures, least, moved[rows].clip(0, 3)), axis=1)
+    return np.any(departures > limits.of(departures, limits.moved[rows].clip(0, 3)), axis=1)
 
 
 def _lasting_faults(
-    values: Array, rows: Array, planes: sparse.csr_array, typical: Array, least: Array, moved: Array
+    values: Array, rows: Array, planes: sparse.csr_array, typical: Array, explained: _Limits
 ) -> Array:
     """Which of `rows` lie in a stretch that a plane enters or leaves by a jump.
 
     Three like faults in a row are their own median, so only their ends show. Of the two sides of a
-    jump, the damaged one is that which is far from the run's `typical` image. Drift and activation
-    make no jump.
+    jump, the damaged one is that which is far from the run's `typical` image. Drift makes no jump.
     """
-    jumps = _rms(planes, (values[after] - values[before] for before, after in pairwise(rows)))
+    jumps = rms(planes, (values[after] - values[before] for before, after in pairwise(rows)))
     # A movement within a volume is shared between its displacement and its neighbours'.
-    path = np.cumsum(np.pad(moved, 1))
-    limits = _limits(jumps, least, path[rows[1:] + 2] - path[rows[:-1]])
+    path = np.cumsum(np.pad(explained.moved, 1))
+    limits = explained.of(jumps, path[rows[1:] + 2] - path[rows[:-1]])
     damaged = np.zeros(len(rows), bool)
     if not (jumps > limits).any():
         return damaged
-    distances = _rms(planes, (values[row] - typical for row in rows))
+    distances = rms(planes, (values[row] - typical for row in rows))
     for jump, plane in np.argwhere(jumps > limits):
         distance, sides = distances[:, plane], slice(jump, jump + 2)
         stretches = np.empty(len(rows), np.int32)
@@ -148,11 +196,6 @@ def _lasting_faults(
         if stretch.sum() > _WINDOW // 2:
             damaged |= stretch
     return damaged
-
-
-def _limits(changes: Array, least: Array, moved: Array) -> Array:
-    """[time, plane]: the greatest of these changes that noise, or `moved` mm, would explain."""
-    return np.maximum(_TIMES_USUAL * np.median(changes, axis=0), np.outer(1 + moved, least))
 
 
 def _deep(head: Volume, beyond: Edge) -> Array:
@@ -167,18 +210,6 @@ def _some(mask: Array) -> Array:
 
 def _far_off(values: Array, typical: Array) -> Array:
     return ((values < typical / _FAR_OFF) | (values > typical * _FAR_OFF)) & (typical > 0)
-
-
-def _plane_means(voxels: Array) -> sparse.csr_array:
-    """[plane, n]: the matrix that averages over each large plane, across any of the three axes."""
-    planes = (voxels + np.cumsum([0, *voxels.max(axis=0, initial=0)[:2] + 1])).ravel()
-    counts = np.bincount(planes, minlength=1)
-    entries = 1 / counts[planes], (planes, np.arange(len(voxels)).repeat(3))
-    return sparse.csr_array(entries, (len(counts), len(voxels)))[counts >= _FEWEST_IN_A_PLANE]
-
-
-def _rms(planes: sparse.csr_array, differences: Iterable[Array]) -> Array:
-    return np.sqrt([planes @ np.square(difference, dtype=float) for difference in differences])
 
 
 def _median_of_five(one: Array, two: Array, three: Array, four: Array, five: Array) -> Array:

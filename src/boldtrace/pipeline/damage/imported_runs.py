@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Array
-from ..confound_names import DAMAGED_COLUMN, RINGING_PREFIX
+from ..confound_names import DAMAGED_COLUMN, GAIN_COLUMN, RINGING_PREFIX
 from ..errors import InputError
 from ..imaging.headers import read_header
 from ..imaging.images import Volume, read_frames, read_volume
 from ..imaging.series import stored_indices
-from .detection import find_damaged, watched_voxels
+from .detection import find_damage, watched_voxels
 
 _NEAR = 4  # volumes
 # Noise alone gives about 1.
@@ -22,8 +22,8 @@ _RINGING_OVER_NOISE = 2.0
 def screen_run(bold: Path, mask: Path, displacement: Array) -> pd.DataFrame:
     """Columns to add to the run's confounds. `displacement` is its framewise displacement in mm.
 
-    The first marks the damaged volumes; NaN counts as a lost signal. Any others model the ringing
-    that the other program's slice-timing correction has spread from them.
+    The first marks the damaged volumes; NaN counts as a lost signal. One follows any jumps in gain.
+    Others model the ringing that the other program's slice-timing correction spread from damage.
     """
     brain = read_volume(mask)
     if not (within := brain.data > 0).any():
@@ -39,9 +39,13 @@ def screen_run(bold: Path, mask: Path, displacement: Array) -> pd.DataFrame:
         rows.append(np.nan_to_num(stored[watched], posinf=0, neginf=0))
         peaks.append(np.fmax.reduce(np.abs(stored[inside]), initial=0))
     values = np.array(rows)
-    damaged = find_damaged(values, voxels, np.array(peaks), displacement)
-    ringing = {f"{RINGING_PREFIX}{n:02d}": one for n, one in enumerate(_ringing(values, damaged))}
-    return pd.DataFrame({DAMAGED_COLUMN: damaged.astype(np.uint8)} | ringing)
+    damage = find_damage(values, voxels, np.array(peaks), displacement)
+    columns: dict[str, Array] = {DAMAGED_COLUMN: damage.volumes.astype(np.uint8)}
+    if np.ptp(damage.gain):
+        columns[GAIN_COLUMN] = damage.gain
+    for number, series in enumerate(_ringing(values, damage.volumes)):
+        columns[f"{RINGING_PREFIX}{number:02d}"] = series
+    return pd.DataFrame(columns)
 
 
 def _ringing(values: Array, damaged: Array) -> Iterator[Array]:

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy import ndimage
+from scipy import ndimage, stats
 
 from boldtrace.pipeline.damage.imported_runs import screen_run
 from boldtrace.pipeline.errors import AnalysisError
@@ -114,6 +114,89 @@ def test_a_real_head_that_moves_within_a_volume_and_stays_costs_that_volume(shar
     moved = np.array([ndimage.affine_transform(f, matrix, mode="nearest") for f in run.data[13:]])
     run.data[13, :, :, 1::2], run.data[14:] = moved[0, :, :, 1::2], moved[1:]
     assert set(estimate_motion(run, unsteady=1).damaged) <= {13}
+
+
+def response(count, interval, lasts, period):
+    """The canonical response to events of `lasts` s in every `period`, with a peak of 1."""
+    times = np.arange(0, count * interval, 0.1)
+    shape = stats.gamma.pdf(times[:320], 6) - stats.gamma.pdf(times[:320], 16) / 6
+    series = np.convolve(((times - 10) % period < lasts) & (times >= 10), shape)
+    return (series / series.max())[:: round(10 * interval)][:count, None, None, None]
+
+
+def test_a_run_is_rescaled_where_its_gain_jumps_and_stays(phantom, tmp_path):
+    frames = phantom.frames(48)
+    clean = phantom.preprocess(phantom.run(tmp_path, frames, SliceTiming=SLICE_TIMES))
+    frames[..., 12:24] *= 1.025
+    frames[..., 36:] *= 1.05
+    result = phantom.preprocess(phantom.run(tmp_path, frames, SliceTiming=SLICE_TIMES))
+    (note,) = (note for note in result.notes if note.code == "gain_jumps")
+    assert (result.damaged, note.values["indices"]) == ((), [12, 24, 36])
+    np.testing.assert_allclose(note.values["changes"], [0.025, 1 / 1.025 - 1, 0.05], atol=5e-4)
+    assert np.abs((result.series().data - clean.series().data).mean(axis=1)).max() < 1
+
+
+def test_jumps_within_a_volume_are_found(phantom):
+    frames = np.ascontiguousarray(np.moveaxis(phantom.frames(40), -1, 0))
+    for first in (12, 26):
+        frames[first, :, :, 1::2] *= 1.025
+        frames[first + 1 :] *= 1.025
+    motion = estimate_motion(RawRun(frames, phantom.affine))
+    assert set(motion.damaged) <= {12, 26}
+    np.testing.assert_allclose(motion.gain[[11, 13, 25, 27]], [1 / 1.025, 1, 1, 1.025], atol=1e-3)
+
+
+def test_an_imported_runs_jumps_in_gain_are_modelled(phantom, tmp_path):
+    gain = np.repeat([1, 1.025, 1, 0.95], 12)
+    bold = phantom.scan(tmp_path, "bold", phantom.frames(48) * gain).path
+    mask = phantom.scan(tmp_path, "mask", phantom.still > 500).path
+    found = screen_run(bold, mask, np.zeros(48))
+    nuisance = nuisance_columns(Scan(48, 2), GlmSettings(confounds=(), high_pass=0), found)
+    design = np.transpose(list(nuisance.columns.values()))
+    assert np.abs(gain - design @ np.linalg.lstsq(design, gain)[0]).max() < 5e-4
+    assert [note.code for note in nuisance.notes] == ["gain_jumps"]
+
+
+@pytest.mark.slow
+def test_strong_responses_in_a_real_run_are_neither_damage_nor_jumps(shared_data):
+    file = shared_data("studyforrest-localizer") / "sub-02/func/sub-02_task-localizer_bold.nii.gz"
+    run = read_run(read_header(file))
+    data, mean = run.data[:80], run.data.mean(axis=0)
+    along = np.arange(mean.shape[1])[:, None] - np.flatnonzero((mean > mean.mean()).any((0, 2)))[0]
+    folds = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=mean.shape), 1) > 0
+    for size, timing in [
+        (0.06 * (along < 15), (3, 2, 24)),
+        (0.05 * (along < 15), (2.5, 2, 20)),
+        (0.08 * (along < 15) * folds, (3, 2, 25)),
+        (0.04 * (along < 40), (3, 2, 91)),
+        (0.03, (2, 30, 60)),
+        (0.005 + 0.03 * folds, (3, 200, 400)),
+    ]:
+        active = data * (1 + size * response(80, *timing))
+        motion = estimate_motion(RawRun(active.astype("f4"), run.affine))
+        assert (motion.damaged, motion.gain) == ((), None), timing
+
+
+@pytest.mark.parametrize(("by", "first", "last"), [(3, 6, 14), (-1, 9, 10), (5, 12, 20), (2, 1, 5)])
+def test_slices_rolled_by_a_few_are_damage_and_a_like_movement_is_not(shared_data, by, first, last):
+    file = shared_data("prisma-multiband") / "sub-01/func/sub-01_task-rest_bold.nii.gz"
+    run = read_run(read_header(file))
+    # The slab's head goes on beyond it, so it can truly move.
+    slab, moved = run.data[..., 6:-6].copy(), np.roll(run.data[first:last], by, 3)[..., 6:-6]
+    run.data[first:last] = np.roll(run.data[first:last], by, axis=3)
+    motion = estimate_motion(run, unsteady=1)
+    assert motion.damaged == motion.rolled == tuple(range(first, last))
+    slab[first:last] = moved
+    motion = estimate_motion(RawRun(slab, run.affine), unsteady=1)
+    assert motion.rolled == () and np.ptp(motion.parameters[:, 2]) > 2 * abs(by)
+
+
+def test_a_run_whose_slices_are_mostly_rolled_says_so(shared_data):
+    file = shared_data("prisma-multiband") / "sub-01/func/sub-01_task-rest_bold.nii.gz"
+    run = read_run(read_header(file))
+    run.data[5:] = np.roll(run.data[5:], 3, axis=3)
+    with pytest.raises(AnalysisError, match="15 of 20 volumes have their slices in a rolled order"):
+        estimate_motion(run, unsteady=1)
 
 
 def test_a_preprocessed_run_is_screened_and_read_without_its_damage(phantom, tmp_path):

@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 from scipy.interpolate import CubicSpline
 
-from boldtrace.pipeline.errors import AnalysisError, BoldtraceError, InputError
+from boldtrace.pipeline.errors import InputError
 from boldtrace.pipeline.imaging.geometry import grid_points
 from boldtrace.pipeline.imaging.headers import read_header
 from boldtrace.pipeline.imaging.images import canonical, read_volume
@@ -99,25 +99,40 @@ def test_every_kind_of_field_map_undoes_the_field(phantom, hertz, along_j, error
     assert error(phantom.preprocess(run)) < 0.3 * error(phantom.preprocess(run, fieldmaps=False))
 
 
-def test_a_field_of_the_wrong_sign_stops_the_run(phantom, hertz, along_j, tmp_path):
+def assert_uncorrected(result, cause):
+    (doubt,) = result.quality.doubts
+    assert (result.aligned.distortion, result.distortion_method) == (None, None)
+    assert (doubt.code, doubt.level) == ("fieldmap_unusable", "caution") and cause in doubt
+
+
+def test_a_field_of_the_wrong_sign_is_not_applied(phantom, hertz, along_j, tmp_path):
     maps = direct_map(phantom, tmp_path, hertz)
     run = phantom.run(tmp_path, phantom.frames(image=along_j["j"]), None, maps, **encoding("j-"))
-    with pytest.raises(AnalysisError, match="sign of PhaseEncodingDirection"):
-        phantom.preprocess(run)
+    assert_uncorrected(phantom.preprocess(run), "sign of PhaseEncodingDirection")
 
 
-@pytest.mark.parametrize(("scale", "cause"), [(1, "is flat"), (0, "blank|no signal")])
-def test_an_epi_that_is_mislabelled_or_blank_gives_way_to_a_map_or_stops_the_run(
+@pytest.mark.parametrize(("scale", "cause"), [(1, "labelled as opposed"), (0, "field-map image")])
+def test_an_epi_that_is_mislabelled_or_blank_gives_way_to_a_map_or_is_not_applied(
     phantom, hertz, along_j, tmp_path, scale, cause
 ):
     frames = phantom.frames(image=along_j["j-"])
     maps = [phantom.scan(tmp_path, "epi", scale * frames[..., 0], **encoding("j"))]
-    with pytest.raises(BoldtraceError, match=cause):
-        phantom.preprocess(phantom.run(tmp_path, frames, None, maps, **encoding("j-")))
+    run = phantom.run(tmp_path, frames, None, maps, **encoding("j-"))
+    assert_uncorrected(phantom.preprocess(run), cause)
+    maps.append(phantom.scan(tmp_path, "epi", frames[..., 1], name="b", **encoding("j-")))
     maps += direct_map(phantom, tmp_path, hertz)
     result = phantom.preprocess(phantom.run(tmp_path, frames, None, maps, **encoding("j-")))
     assert result.distortion_method == "field map"
     assert "fieldmap_passed_over" in [note.code for note in result.notes]
+
+
+def test_a_weak_measured_field_is_applied(phantom, hertz, error, tmp_path):
+    frames = phantom.frames(image=distorted(phantom.still, hertz / 12, "j"))
+    maps = direct_map(phantom, tmp_path, hertz / 12)
+    run = phantom.run(tmp_path, frames, None, maps, **encoding("j"))
+    result = phantom.preprocess(run)
+    assert error(result) < 0.7 * error(phantom.preprocess(run, fieldmaps=False))
+    assert not any("_epi" in note for note in result.notes)
 
 
 @pytest.mark.parametrize(

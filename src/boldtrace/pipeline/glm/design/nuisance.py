@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ...arrays import Array
-from ...confound_names import DAMAGED_COLUMN, MOTION_COLUMNS, RINGING_PREFIX
+from ...confound_names import DAMAGED_COLUMN, GAIN_COLUMN, MOTION_COLUMNS, RINGING_PREFIX
+from ...damage.gain import gain_note
 from ...errors import InputError, suggest
 from ...notes import Note
 from ...tabular.values import as_numbers
@@ -53,6 +54,9 @@ def nuisance_columns(
             )
         chosen = _chosen(settings.confounds, confounds, notes)
         chosen += [name for name in map(str, confounds) if name.startswith(RINGING_PREFIX)]
+        if GAIN_COLUMN in confounds:
+            chosen.append(GAIN_COLUMN)
+            notes.append(gain_note(_values(confounds, GAIN_COLUMN), "A regressor models this."))
         cosines = filter_cosines(confounds, chosen)
         # The table's cosines skip the unsteady volumes. Beside ours they would be near copies.
         drift |= {order: (name, _values(confounds, name)) for order, name in cosines.items()}

@@ -26,7 +26,7 @@ _NOT_TIED = Note.notice(
 
 @dataclass(frozen=True)
 class RunPlan:
-    """What will be done to a run. Of its `fieldmaps`, the first that works corrects distortion."""
+    """What will be done to a run. Of its `fieldmaps`, the first that helps corrects distortion."""
 
     header: Header
     timing: SliceTiming

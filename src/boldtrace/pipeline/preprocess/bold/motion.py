@@ -10,12 +10,15 @@ import numpy as np
 from ...arrays import Array
 from ...compute.threads import parallel_map
 from ...damage.detection import (
-    find_damaged,
+    Damage,
+    find_damage,
     find_lost_planes,
     find_out_of_view,
     outer_voxels,
     watched_voxels,
 )
+from ...damage.rolls import ROLLED, find_rolled
+from ...errors import AnalysisError
 from ...imaging.filters import gaussian
 from ...imaging.geometry import mask_points, move, rigid_matrix, rigid_parameters
 from ...imaging.images import Volume
@@ -42,13 +45,16 @@ class Motion:
     `matrices` [time, 4, 4] take a point of the head from the reference volume to each volume.
 
     `damaged` lists volumes that are blank, spiked, repeated, partly out of view or like no
-    position of the head. Each has the position of the sound volume before it.
+    position of the head. Each has the position of the sound volume before it. Those whose slices
+    are `rolled` are among them. `gain` [time] is the image's brightness, if that jumps and stays.
     """
 
     matrices: Array
     centre: Array
     reference: int
     damaged: tuple[int, ...] = ()
+    rolled: tuple[int, ...] = ()
+    gain: Array | None = None
 
     @property
     def parameters(self) -> Array:
@@ -75,17 +81,26 @@ def estimate_motion(run: RawRun, unsteady: int = 0, threads: int = 1) -> Motion:
     chains = parallel_map(follow, range(0, len(run.data), _VOLUMES_IN_A_CHAIN), threads)
     matrices, missed = map(np.array, zip(*itertools.chain(*chains), strict=True))
     repeated = [False, *(np.array_equal(*pair) for pair in itertools.pairwise(run.data))]
-    damaged = missed | repeated | _damaged(run, aligner, matrices, unsteady, threads)
+    in_voxels = np.linalg.inv(run.affine) @ matrices @ run.affine
+    if (rolled := find_rolled(run.data, aligner.head, in_voxels, ~missed)).mean() > 0.5:
+        raise AnalysisError(
+            f"{rolled.sum()} of {len(rolled)} volumes {ROLLED}.",
+            "Convert the run again from the scanner's files.",
+        )
+    damage = _damage(run, aligner, matrices, rolled, unsteady, threads)
+    damaged = missed | repeated | rolled | damage.volumes
     require_most_volumes(damaged)
     damaged = np.flatnonzero(damaged)
     good = np.setdiff1d(np.arange(len(missed)), damaged)
     matrices[damaged] = matrices[good[np.maximum(np.searchsorted(good, damaged) - 1, 0)]]
-    return Motion(matrices, aligner.centre, reference, tuple(damaged.tolist()))
+    listed = tuple(damaged.tolist()), tuple(np.flatnonzero(rolled).tolist())
+    gain = damage.gain if np.ptp(damage.gain) else None
+    return Motion(matrices, aligner.centre, reference, *listed, gain)
 
 
-def _damaged(
-    run: RawRun, aligner: "Aligner", matrices: Array, unsteady: int, threads: int
-) -> Array:
+def _damage(
+    run: RawRun, aligner: "Aligner", matrices: Array, rolled: Array, unsteady: int, threads: int
+) -> Damage:
     head = Volume(aligner.head, run.affine)
     inner, outer = watched_voxels(head), outer_voxels(head)
     in_voxels = np.linalg.inv(run.affine) @ matrices @ run.affine
@@ -102,9 +117,10 @@ def _damaged(
 
     peaks = parallel_map(watch, range(unsteady, len(run.data)), threads)
     moved = framewise_displacement(Motion(matrices, aligner.centre, 0).parameters)[unsteady:]
-    damaged = find_damaged(values[unsteady:], inner, np.array(peaks), moved)
+    found = find_damage(values[unsteady:], inner, np.array(peaks), moved, rolled[unsteady:])
     lost = find_lost_planes(edges[unsteady:], outer, aligner.reference.data[*outer.T])
-    return np.pad(damaged | lost | find_out_of_view(seen[unsteady:]), (unsteady, 0))
+    damaged = found.volumes | lost | find_out_of_view(seen[unsteady:])
+    return Damage(np.pad(damaged, (unsteady, 0)), np.pad(found.gain, (unsteady, 0), "edge"))
 
 
 class Aligner:

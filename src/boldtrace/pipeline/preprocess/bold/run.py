@@ -1,6 +1,8 @@
 """Preprocessing one run."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from nibabel.affines import from_matvec, voxel_sizes
@@ -10,7 +12,9 @@ from ...bids.layout import Run
 from ...compute.threads import parallel_map
 from ...damage.bridging import bridge
 from ...damage.detection import damage_note
-from ...errors import BoldtraceError, blaming
+from ...damage.gain import gain_note
+from ...damage.rolls import roll_note
+from ...errors import blaming
 from ...imaging.geometry import grid_points, mask_points, move
 from ...imaging.headers import Header
 from ...imaging.images import Volume, canonical
@@ -25,7 +29,6 @@ from .checks import FEWEST_VOLUMES, RunPlan, plan_run
 from .confounds import Confounds, compute_confounds
 from .coregistration.placement import RunPlacement, place_run
 from .coregistration.target import Target
-from .distortion.fieldmap_plan import passed_over
 from .motion import Motion, estimate_motion
 from .quality import RunQuality, carpet
 from .raw import (
@@ -136,8 +139,7 @@ def preprocess_run(
                 volumes=count,
             )
         )
-    if motion.damaged:
-        notes.append(damage_note(motion.damaged, count))
+    notes += _damage_notes(motion, count)
     measures = {
         "volumes": count,
         "repetition_time": run.repetition_time,
@@ -167,7 +169,7 @@ def preprocess_run(
 def _read_and_align(
     header: Header, unsteady: int | None, threads: int
 ) -> tuple[RawRun, int, Motion]:
-    """The run with damaged volumes bridged, its number of unsteady ones, and its motion."""
+    """The run at one gain and with damage bridged, its unsteady volumes' number, and its motion."""
     raw = read_run(header, threads)
     count = len(raw.data)
     if not (blank := np.array([not frame.any() for frame in raw.data])).all():
@@ -178,27 +180,29 @@ def _read_and_align(
         detected = count_unsteady(raw.data, foreground(Volume(typical, raw.affine)))
         unsteady = min(detected, count - FEWEST_VOLUMES)
     motion = estimate_motion(raw, unsteady, threads)
+    if motion.gain is not None:
+        np.divide(raw.data, motion.gain.astype(np.float32)[:, None, None, None], out=raw.data)
     # Slice timing would otherwise spread a damaged volume over the twelve around it.
     bridge(raw.data, motion.damaged)
     return raw, unsteady, motion
 
 
+def _damage_notes(motion: Motion, count: int) -> Iterator[Note]:
+    if others := [index for index in motion.damaged if index not in motion.rolled]:
+        yield damage_note(others, count)
+    if motion.rolled:
+        yield roll_note(motion.rolled, count)
+    if motion.gain is not None:
+        yield gain_note(motion.gain, "The volumes were rescaled to one level.")
+
+
 def _place(reference: Volume, target: Target, plan: RunPlan, by_header: bool) -> RunPlacement:
-    """With the first field map that works. If none does, the first one's fault is the run's."""
     if not plan.fieldmaps:
         return place_run(reference, target, by_header=by_header)
     from .distortion.fieldmaps import estimate_field  # Its solvers are slow to import.
 
-    faults: list[BoldtraceError] = []
-    for fieldmap in plan.fieldmaps:
-        try:
-            field = estimate_field(fieldmap, reference)
-            placement = place_run(reference, target, field, plan.shift_per_hertz, by_header)
-        except BoldtraceError as fault:
-            faults.append(fault)
-        else:
-            return replace(placement, notes=(*map(passed_over, faults), *placement.notes))
-    raise faults[0]
+    fields = [partial(estimate_field, fieldmap, reference) for fieldmap in plan.fieldmaps]
+    return place_run(reference, target, fields, plan.shift_per_hertz, by_header)
 
 
 def _sample_anatomy(

@@ -12,6 +12,8 @@ from ....imaging.interpolation import sample_linear
 # Past these, signal has folded or piled up and its brightness cannot be restored.
 LEAST_STRETCH, MOST_STRETCH = 0.2, 3.0
 
+REVERSED_POLARITY = "reversed polarity"
+
 
 @dataclass(frozen=True)
 class Field:

@@ -1,6 +1,9 @@
 """What a run's field-map files offer, from their headers and sidecars alone."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 
@@ -54,7 +57,8 @@ FieldmapPlan = DirectMap | PhaseMaps | ReversedPair
 def plan_fieldmaps(run: Run, bold: Header) -> tuple[tuple[FieldmapPlan, ...], tuple[Note, ...]]:
     """The methods that a run's field maps allow, and notes; or an error that names what is missing.
 
-    Reversed-polarity images come first, then a field map, then phases.
+    Two reversed-polarity images come first, then a field map, then phases. Last comes one such
+    image with the run, whose contrast may differ.
     """
     plans: list[FieldmapPlan] = []
     faults: list[InputError] = []
@@ -62,30 +66,36 @@ def plan_fieldmaps(run: Run, bold: Header) -> tuple[tuple[FieldmapPlan, ...], tu
         if not (scans := [scan for scan in run.fieldmaps if scan.suffix in suffixes]):
             continue
         try:
-            plans.append(
-                _plan_pair(scans, run, bold) if "epi" in suffixes else _plan_measured(scans, run)
+            plans += (
+                _plan_pairs(scans, run, bold) if "epi" in suffixes else [_plan_measured(scans, run)]
             )
         except InputError as fault:
             if not plans:
                 faults.append(fault)
     if not plans:
         raise faults[0]
+    plans.sort(key=lambda plan: isinstance(plan, ReversedPair) and plan.second.header is None)
     return tuple(plans), tuple(map(passed_over, faults))
 
 
 def passed_over(fault: BoldtraceError) -> Note:
     """The note on a field map that gave way to another."""
-    text = f"Another field map could not be used. {fault.cause}"
+    text = f"Another field map could not be used. {named_cause(fault)}"
     return Note.notice("fieldmap_passed_over", text, reason=fault.cause)
 
 
-def _plan_pair(scans: list[BidsImage], run: Run, bold: Header) -> ReversedPair:
+def named_cause(fault: BoldtraceError) -> str:
+    """A fault's cause, after its file's name but not this machine's path."""
+    return f"{Path(fault.file).name}: {fault.cause}" if fault.file else fault.cause
+
+
+def _plan_pairs(scans: list[BidsImage], run: Run, bold: Header) -> list[ReversedPair]:
     headers = [check_image(scan.path, "fieldmap") for scan in scans]
     blips = [
         Blip(header, shift_per_hertz(header, scan.metadata))
         for scan, header in zip(scans, headers, strict=True)
     ]
-    return _opposite_pair([*blips, Blip(None, shift_per_hertz(bold, run.metadata))], bold)
+    return _opposite_pairs([*blips, Blip(None, shift_per_hertz(bold, run.metadata))], bold)
 
 
 def _plan_measured(found: list[BidsImage], run: Run) -> DirectMap | PhaseMaps:
@@ -122,18 +132,27 @@ def _plan_measured(found: list[BidsImage], run: Run) -> DirectMap | PhaseMaps:
     )
 
 
-def _opposite_pair(blips: list[Blip], bold: Header) -> ReversedPair:
-    """The first two that are opposed; two of the field map's own before one and the run."""
-    directions = [blip.shift_per_hertz / np.linalg.norm(blip.shift_per_hertz) for blip in blips]
-    for second in range(len(blips)):
-        for first in range(second):
-            if directions[first] @ directions[second] < -0.9:
-                return ReversedPair(blips[first], blips[second])
+def _opposite_pairs(blips: list[Blip], bold: Header) -> list[ReversedPair]:
+    """The first two of the field map's own that are opposed, and each that opposes the run.
+
+    The run is the last of the `blips`.
+    """
+
+    def opposed(pairs: Iterable[tuple[Blip, Blip]]) -> list[ReversedPair]:
+        return [ReversedPair(*two) for two in pairs if _heading(two[0]) @ _heading(two[1]) < -0.9]
+
+    *own, run = blips
+    if pairs := opposed(combinations(own, 2))[:1] + opposed((one, run) for one in own):
+        return pairs
     raise InputError(
         "No two of the run and its _epi images have opposite phase-encoding directions.",
         f"Correct PhaseEncodingDirection, {SKIP_FIELDMAPS}",
         bold.path,
     )
+
+
+def _heading(blip: Blip) -> Array:
+    return blip.shift_per_hertz / np.linalg.norm(blip.shift_per_hertz)
 
 
 def _hertz_per_unit(scan: BidsImage) -> float:

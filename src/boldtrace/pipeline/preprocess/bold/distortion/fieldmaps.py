@@ -93,5 +93,9 @@ def _typical_image(header: Header) -> Volume:
     """The median of a file's first volumes: an `_epi`'s repeats, or a magnitude's echoes."""
     frames = list(itertools.islice(read_frames(header), _MOST_VOLUMES))
     typical = np.median(np.nan_to_num(frames, posinf=0, neginf=0), axis=0)
-    require_signal(typical, header.path)
+    try:
+        require_signal(typical, header.path)
+    except InputError as fault:
+        remedy = f"Convert this field-map image again, {SKIP_FIELDMAPS}"
+        raise InputError(fault.cause, remedy, header.path) from fault
     return canonical(Volume(typical, header.affine))

@@ -2,7 +2,8 @@
 
 The model is that of Andersson, Skare and Ashburner (2003): each image is displaced along its own
 direction and brightened where it was stretched. The field is a cubic B-spline, fitted coarse to
-fine, with the head's movement between the two images estimated on the way.
+fine, with the head's movement between the two images estimated on the way. As in FSL's topup, the
+field is the stiffer the more the images still differ: it must not bend to explain their contrast.
 """
 
 from dataclasses import dataclass, replace
@@ -17,11 +18,13 @@ from ....imaging.images import Volume
 from ....imaging.interpolation import inside, resample, sample_spline, spline_coefficients
 from ..motion import Aligner
 from ..raw import foreground
-from .field import Field
+from .field import REVERSED_POLARITY, Field
 
 # Voxel size, blur and knot spacing in mm, and iterations.
 _LEVELS = ((6, 6, 24, 30), (5, 3, 14, 30), (4, 2, 9, 30), (2.5, 1, 6, 30))
-_STIFFNESS = 0.01
+# The stiffness holds up to this median squared difference, which real spin-echo pairs retain.
+# A spin-echo image and a gradient-echo run are left with ten times as much.
+_STIFFNESS, _LEAST_MISFIT = 0.01, 0.001
 
 
 @dataclass(frozen=True)
@@ -45,18 +48,22 @@ def field_from_pair(
     ]
     head = crop(first, bounding_box(foreground(first), int(15 / first.voxel_sizes.min())))
     field = Volume(np.zeros_like(head.data), head.affine)
+    stiffness = _STIFFNESS
     for size, blur, spacing, iterations in _LEVELS:
         level = _Disagreement(downsample(head, size), sides, blur, spacing)
         start = level.knots_for(field)
         found = minimize(
             level.cost,
             start.ravel().astype(float),
+            args=(stiffness,),
             jac=True,
             method="L-BFGS-B",
             options={"maxiter": iterations, "maxcor": 6, "ftol": 1e-5, "gtol": 0},
         )
         field = Volume(separable(found.x.reshape(start.shape), level.basis), level.grid.affine)
         one, other = level.corrected(found.x)
+        misfit = float(np.median(np.square(one - other)[one + other > np.mean(one + other)]))
+        stiffness = _STIFFNESS * max(1, misfit / _LEAST_MISFIT)
         movement = Aligner(Volume(one, field.affine)).align(other, np.eye(4))
         image, matrix = sides[1].image, sides[1].matrix
         rescaled = Volume(image.data * (one.sum() / other.sum()), image.affine)
@@ -67,7 +74,7 @@ def field_from_pair(
     return Field(
         Volume(separable(knots, final.basis) / unit, head.affine),
         Volume(np.mean(final.corrected(knots), axis=0), head.affine),
-        "reversed polarity",
+        REVERSED_POLARITY,
     )
 
 
@@ -104,7 +111,7 @@ class _Disagreement:
     def corrected(self, knots: Array) -> list[Array]:
         return [values * stretch * self.seen for values, _, stretch in self._undistort(knots)]
 
-    def cost(self, flat: Array) -> tuple[float, Array]:
+    def cost(self, flat: Array, stiffness: float) -> tuple[float, Array]:
         """Squared difference plus the field's squared gradient, and its derivative."""
         (one, one_slope, one_stretch), (two, two_slope, two_stretch) = self._undistort(flat)
         difference = (one * one_stretch - two * two_stretch) * self.seen
@@ -114,7 +121,7 @@ class _Disagreement:
         gradient += separable(by_slope, [basis.T for basis in self.slope_basis])
         cost = 0.5 * float(np.square(difference).sum(dtype=float))
         knots = flat.reshape(self.knot_shape)
-        stiffness = _STIFFNESS * self.spacing / self.grid.voxel_sizes.prod()
+        stiffness *= self.spacing / self.grid.voxel_sizes.prod()
         for axis in range(3):
             steps = np.diff(knots, axis=axis)
             cost += 0.5 * stiffness * np.square(steps).sum()
