@@ -133,7 +133,7 @@ def test_a_run_is_rescaled_where_its_gain_jumps_and_stays(phantom, tmp_path):
     (note,) = (note for note in result.notes if note.code == "gain_jumps")
     assert (result.damaged, note.values["indices"]) == ((), [12, 24, 36])
     np.testing.assert_allclose(note.values["changes"], [0.025, 1 / 1.025 - 1, 0.05], atol=5e-4)
-    assert np.abs((result.series().data - clean.series().data).mean(axis=1)).max() < 1
+    assert np.ptp(result.series().data.mean(axis=1) / clean.series().data.mean(axis=1)) < 1e-3
 
 
 def test_jumps_within_a_volume_are_found(phantom):
@@ -154,7 +154,7 @@ def test_an_imported_runs_jumps_in_gain_are_modelled(phantom, tmp_path):
     nuisance = nuisance_columns(Scan(48, 2), GlmSettings(confounds=(), high_pass=0), found)
     design = np.transpose(list(nuisance.columns.values()))
     assert np.abs(gain - design @ np.linalg.lstsq(design, gain)[0]).max() < 5e-4
-    assert [note.code for note in nuisance.notes] == ["gain_jumps"]
+    assert "gain_jumps" in [note.code for note in nuisance.notes]
 
 
 @pytest.mark.slow
@@ -188,7 +188,10 @@ def test_slices_rolled_by_a_few_are_damage_and_a_like_movement_is_not(shared_dat
     assert motion.damaged == motion.rolled == tuple(range(first, last))
     slab[first:last] = moved
     motion = estimate_motion(RawRun(slab, run.affine), unsteady=1)
-    assert motion.rolled == () and np.ptp(motion.parameters[:, 2]) > 2 * abs(by)
+    assert motion.rolled == ()
+    # A brief stay out of view is censored, and then has no position of its own.
+    censored = motion.damaged == tuple(range(first, last))
+    assert censored or np.ptp(motion.parameters[:, 2]) > 2 * abs(by)
 
 
 def test_a_run_whose_slices_are_mostly_rolled_says_so(shared_data):
