@@ -36,13 +36,13 @@ def find_rolled(data: Array, head: Array, in_voxels: Array, aligned: Array) -> A
         shift = centres[after] - centres[before]
         whole = np.rint(shift).astype(int)
         for axis in np.flatnonzero(whole):
-            sides = (np.moveaxis(data[index], axis, 0) for index in (before, after))
+            one, other = (np.moveaxis(data[index], axis, 0) for index in (before, after))
             returns = offsets[before, axis] == -whole[axis]
             if returns or (
-                abs(shift - whole)[axis] < _WHOLE and _wraps(*sides, whole[axis], level)
+                abs(shift - whole)[axis] < _WHOLE and _wraps(one, other, whole[axis], level)
             ):
                 offsets[after:, axis] += whole[axis]
-    for axis in np.flatnonzero(offsets.any(axis=0)):
+    for axis in np.flatnonzero(offsets.any(axis=0)).tolist():
         # The true order has the head's two ends at the faces. Any other has neighbours there.
         states = offsets[rows, axis]
         alike = np.array([_faces_alike(data[row], axis, level) for row in rows])
