@@ -27,7 +27,7 @@ def test_older_results_keep_their_notes_and_their_method(stored):
 def test_an_older_graph_shows_its_notes_and_cautions(stored):
     group = stored / "study/group"
     content = read_json(group / "task-x_graph.json")["graphs"][0]
-    body = graph_section(read_graphs(group, "task-x_"), stored).body
+    body = graph_section(read_graphs(group, "task-x_"), group, stored).body
     assert content["notes"]
     for sentence in (*content["notes"], *content["cautions"]):
         assert escape(sentence) in body

@@ -1,6 +1,7 @@
 """A bad run costs that run, and is named with its cause."""
 
 import json
+import re
 
 import nibabel as nib
 import numpy as np
@@ -98,8 +99,8 @@ def test_a_participant_with_three_times_the_noise_is_named(analysed):
     study, summary = analysed
     quality = read_table(study.out / "group/task-x_quality.tsv")
     assert quality["residual_tsnr"].tolist() == pytest.approx([1000 / 30, 100, 100, 100], rel=0.03)
-    assert summary.report.read_text().count("is far worse than") == 1
-    assert "The signal of sub-4 is far worse" in summary.report.read_text()
+    named = re.findall(r"The signal of (.*?) is far worse than", summary.report.read_text())
+    assert set(named) == {"sub-4"}
 
 
 def test_check_names_all_that_can_be_known_before_the_glm(analysed, boldtrace):

@@ -112,7 +112,7 @@ def test_every_work_cited_in_the_methods_has_its_bibtex(results):
 def test_the_report_and_a_subjects_page_open_offline(results, open_page):
     page = open_page(results / "report.html")
     assert page.locator("h2").first.inner_text() == "Answers"
-    page.get_by_text("Browse the map in three planes").first.click()
+    page.get_by_text(" in three planes").first.click()
     page.locator("canvas").first.wait_for()
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")

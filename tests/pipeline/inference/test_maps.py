@@ -45,7 +45,8 @@ def test_a_peak_in_a_ventricle_is_named_by_the_grey_matter_of_its_cluster():
     )
     z[52, 76, 38] = 7  # (14, 26, 4) mm
     result = analyse_group({"sub-1": StatMap(z, z * 0 + 1, z, grid.affine)})
-    assert result.clusters["region"][0] == "near Right Caudate"
+    assert result.clusters["peak_region"][0] == "near Right Caudate"
+    assert result.clusters["region"][0] == "Right Caudate"
     assert map_summary("c", result).endswith("1 positive cluster (|z| up to 7.0) in right caudate.")
 
 

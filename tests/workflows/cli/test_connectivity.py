@@ -154,7 +154,7 @@ def test_the_page_inspects_filters_and_compares(odd_names, open_page):
     assert detail.locator("h4").inner_text() == f"{ODD[0]} → {ODD[1]}"
     assert detail.locator("circle").count() == 8
     assert "one way is sure" in detail.inner_text()
-    assert f"ges\t{ODD[0]} — {ODD[1]}" in detail.inner_text()
+    assert f"GES\t{ODD[0]} — {ODD[1]}" in detail.inner_text()
     assert page.locator(".edge.chosen").count() == 5
     assert page.locator(".edge:visible").count() == 10
     page.locator("input[type=range]").fill("100")

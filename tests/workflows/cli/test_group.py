@@ -38,7 +38,7 @@ def test_the_faces_data_give_their_known_peaks_in_an_offline_report(
     page = open_page(tmp_path / "report.html")
     page.click(".viewer summary")
     page.wait_for_selector(".viewer output:has-text('mm')")
-    page.select_option(".viewer select", index=int(amygdala["cluster"]) - 1)
+    page.select_option(".viewer select", label=f"cluster {amygdala['cluster']}: Left Amygdala")
     readout = page.inner_text(".viewer output")
     assert readout.startswith("(-21, -10, -11) mm · z = 4.6") and readout.endswith("Left Amygdala")
     page.click(".viewer canvas >> nth=2", position={"x": 230, "y": 160})

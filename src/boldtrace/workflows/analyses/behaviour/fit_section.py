@@ -16,7 +16,7 @@ from ....pipeline.glm.contrasts import contrast_label
 from ....pipeline.notes import Note
 from ....pipeline.wording import counted
 from ...report import page
-from .check_figure import check_part
+from .figures.checks import check_part
 
 #: From the name of a table's file to where it is, or to nothing if it is not kept.
 Files = Callable[[str], Path | None]
@@ -125,11 +125,11 @@ def _fit(fit: Fit, table: pd.DataFrame, folder: Path, files: Files) -> Markup:
 def _figures(fit: Fit, table: pd.DataFrame, folder: Path) -> Markup:
     # Each family's figures bring in its own models, which take time to import.
     if isinstance(fit.parts[0].specification.model, ResponseTimeModel):
-        from .response_time_figures import response_time_figures
+        from .figures.response_times import response_time_figures
 
         return response_time_figures(fit, table, folder / f"model-{contrast_label(fit.label)}")
     if isinstance(fit.parts[0].specification.model, ChoiceModel):
-        from .choice_figures import choice_figures
+        from .figures.choices import choice_figures
 
         return choice_figures(fit, table, folder / f"model-{contrast_label(fit.label)}")
     from .roc_section import fitted_roc_figure

@@ -8,11 +8,11 @@ import pandas as pd
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
-from ....models.choice.choice_model import ChoiceModel, is_scored
-from ....models.predictions import FittedRows, fitted_rows
-from ....models.results import Fit
-from ...report import page
-from ...report.figures import COLOURS, drawing
+from .....models.choice.choice_model import ChoiceModel, is_scored
+from .....models.predictions import FittedRows, fitted_rows
+from .....models.results import Fit
+from ....report import page
+from ....report.figures import COLOURS, drawing
 
 _BINS = 12
 

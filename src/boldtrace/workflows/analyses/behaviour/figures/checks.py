@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from ....models.predictive_checks import EVERYONE, RESPONSE_TIME
-from ...report import page
-from ...report.figures import COLOURS, drawing
+from .....models.predictive_checks import EVERYONE, RESPONSE_TIME
+from ....report import page
+from ....report.figures import COLOURS, drawing
 
 _MOST_DRAWN, _MOST_LISTED = 36, 300
 

@@ -11,11 +11,11 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from ....models.results import Fit
-from ....models.rt.agreement import QUANTILES, Condition, predict_conditions, summarise
-from ....pipeline.arrays import Array
-from ...report import page
-from ...report.figures import COLOURS, drawing
+from .....models.results import Fit
+from .....models.rt.agreement import QUANTILES, Condition, predict_conditions, summarise
+from .....pipeline.arrays import Array
+from ....report import page
+from ....report.figures import COLOURS, drawing
 
 _MOST_PANELS, _BINS = 8, 36
 #: The quantiles of fewer responses than this are too noisy to draw.
