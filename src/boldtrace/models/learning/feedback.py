@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse.csgraph import connected_components
 
 from ...pipeline.arrays import Array
 from ...pipeline.bids.events.answers import words_of
@@ -18,10 +17,11 @@ from ...pipeline.bids.index import natural_order
 from ...pipeline.errors import InputError
 from ...pipeline.notes import Note
 from ...pipeline.tabular.values import as_numbers, find_column, spells_numbers
-from ...pipeline.wording import quote_some
+from ...pipeline.wording import counted, name_some, quote_some
 from ..choice.options import MOST_OPTIONS, chosen_options, numbered_columns
 from ..model import Coded, Columns
 from ..rt.responses import MISSED
+from . import offers
 from .outcome_scale import learn_scale
 from .sequence import code_sequence, sequence_notes
 
@@ -41,8 +41,28 @@ def listed_options(table: pd.DataFrame) -> list[str]:
     return sorted(found or _payoff_columns(table), key=natural_order)
 
 
+def sift_responses(table: pd.DataFrame, given: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Of the responses `given`: those that are somebody's options, and the codes for a miss."""
+    if listed := listed_options(table):
+        misses = offers.miss_codes(table, sorted({*given, *listed}), _rewards(table))
+        misses = [word for word in misses if word not in listed]
+        return [word for word in given if word not in misses], misses
+    misses = offers.miss_codes(table, given, _rewards(table))
+    if len(kept := [word for word in given if word not in misses]) > 2:
+        counts = _counts(table, {"options": kept, "cues": _cue_labels(table)})
+        is_used = (counts.any(axis=1) & ~offers.stray_keys(counts)).any(axis=0)
+        kept = [word for word, used in zip(kept, is_used, strict=True) if used]
+    return kept, misses
+
+
+def without_misses(table: pd.DataFrame, misses: Sequence[str]) -> pd.DataFrame:
+    """The table with no response where it had one of these codes."""
+    is_miss = pd.Index(words_of(table, "response")).isin(misses)
+    return table.assign(response=table["response"].mask(is_miss)) if is_miss.any() else table
+
+
 def learn_feedback(table: pd.DataFrame, options: Sequence[str], reset: str) -> dict[str, Any]:
-    """The cues, which options go with each, and the size of the outcomes."""
+    """The cues, which options each person had under each, and the size of the outcomes."""
     chosen = chosen_options(table, options)
     paid = [as_numbers(table[name], name) for name in _payoff_columns(table).values()]
     if not paid and not find_column(table.columns, "outcome"):
@@ -50,11 +70,11 @@ def learn_feedback(table: pd.DataFrame, options: Sequence[str], reset: str) -> d
         raise InputError(cause, name_role("outcome", table.columns))
     rewards = np.concatenate([_rewards(table)[chosen != MISSED], *paid])
     scale = learn_scale(rewards, find_column(table.columns, "outcome") or "outcome")
-    shown = words_of(table, "stimulus")
-    cues = sorted({word for word in shown if isinstance(word, str)}, key=natural_order)
+    cues = _cue_labels(table)
     coding = {"options": list(options), "cues": cues, "reset": reset} | scale
-    coding["offered"] = _offered_by_cue(_cues(table, coding), chosen, len(cues), len(options))
-    notes = sequence_notes(table, reset)
+    offered, notes = _learn_offers(table, coding)
+    coding |= offered
+    notes += sequence_notes(table, reset)
     if not cues and not _offered_by_row(table, options).any():
         text = (
             "No stimulus column is used, so each response has one value on all trials. If trials "
@@ -68,9 +88,7 @@ def code_design(table: pd.DataFrame, coding: Mapping[str, Any]) -> Coded:
     """`order`, `step`, `cue`, the bits of the options `offered`, and what each would pay."""
     columns, options = code_sequence(table, coding["reset"]), coding["options"]
     cue = _cues(table, coding)
-    listed = _offered_by_row(table, options)
-    offered = np.where(listed > 0, listed, np.array(coding["offered"], np.int64)[cue])
-    columns |= {"cue": np.maximum(cue, 0), "offered": offered}
+    columns |= {"cue": np.maximum(cue, 0), "offered": _offered(table, coding)}
     payoffs = _payoffs(table, options, columns)
     columns |= {f"{_PAYOFF}{place}": payoff for place, payoff in enumerate(payoffs)}
     return Coded(columns, {"no stimulus": cue < 0})
@@ -78,11 +96,8 @@ def code_design(table: pd.DataFrame, coding: Mapping[str, Any]) -> Coded:
 
 def code_feedback(table: pd.DataFrame, coding: Mapping[str, Any]) -> Coded:
     """The `choice` that was made, even too late, and its `reward`; NaN where there was none."""
-    choice, listed = (
-        chosen_options(table, coding["options"]),
-        _offered_by_row(table, coding["options"]),
-    )
-    absent = (choice != MISSED) & (listed > 0) & ((listed >> np.maximum(choice, 0)) & 1 == 0)
+    choice, offered = chosen_options(table, coding["options"]), _offered(table, coding)
+    absent = (choice != MISSED) & ((offered >> np.maximum(choice, 0)) & 1 == 0)
     choice = np.where(absent | (_cues(table, coding) < 0), MISSED, choice)
     reward = np.where(choice == MISSED, np.nan, _rewards(table))
     return Coded({"choice": choice, "reward": reward}, {"an option that was not on offer": absent})
@@ -124,18 +139,44 @@ def _cues(table: pd.DataFrame, coding: Mapping[str, Any]) -> Array:
     return pd.Index(coding["cues"], dtype=object).get_indexer(pd.Index(words_of(table, "stimulus")))
 
 
-def _offered_by_cue(cue: Array, chosen: Array, n_cues: int, n_options: int) -> list[int]:
-    """Options are rivals if any cue had both as a response, or a chain of cues links them.
+def _cue_labels(table: pd.DataFrame) -> list[str]:
+    shown = words_of(table, "stimulus")
+    return sorted({word for word in shown if isinstance(word, str)}, key=natural_order)
 
-    So keys are rivals under every cue, and symbols only with those that they are shown with.
-    """
-    seen = np.zeros((max(n_cues, 1), n_options), bool)
-    known = (cue >= 0) & (chosen != MISSED)
-    seen[cue[known], chosen[known]] = True
-    sets = connected_components(seen.T @ seen, directed=False)[1]
-    rivals = seen @ (sets[:, None] == sets)
-    rivals[rivals.sum(axis=1) < 2] = True
-    return (rivals @ (1 << np.arange(n_options))).tolist()
+
+def _counts(table: pd.DataFrame, coding: Mapping[str, Any]) -> Array:
+    person, options = pd.factorize(table["participant_id"])[0], coding["options"]
+    chosen = chosen_options(table, options)
+    return offers.count_choices(person, _cues(table, coding), chosen, len(options))
+
+
+def _learn_offers(
+    table: pd.DataFrame, coding: Mapping[str, Any]
+) -> tuple[dict[str, Any], list[Note]]:
+    """The bits of the options under each cue: in the whole study, and for whom they differ."""
+    counts, people = _counts(table, coding), table["participant_id"].unique()
+    is_listed = bool(listed_options(table))
+    stray = offers.stray_keys(counts) & (not is_listed)
+    seen = (counts > 0) & ~stray[:, None]
+    usual = offers.offered_by_cue(seen.any(axis=0, keepdims=True))[0].tolist()
+    by_person = [] if is_listed else offers.offered_by_cue(seen).tolist()
+    own = {str(name): bits for name, bits in zip(people, by_person, strict=False) if bits != usual}
+    notes = []
+    if own:
+        text = (
+            "Each participant's options are the responses that they gave, stray keys apart. Those "
+            f"of {counted(len(own), 'participant')} ({name_some(list(own))}) are fewer than the "
+            "study's. To state the options, give the columns option_1, option_2 and so on."
+        )
+        notes.append(Note.notice("own_options", text, participants=list(own)))
+    return {"offered": usual, "offered_to": own}, notes
+
+
+def _offered(table: pd.DataFrame, coding: Mapping[str, Any]) -> Array:
+    person, names = pd.factorize(table["participant_id"])
+    by_cue = [coding["offered_to"].get(str(name), coding["offered"]) for name in names]
+    listed = _offered_by_row(table, coding["options"])
+    return np.where(listed > 0, listed, np.array(by_cue, np.int64)[person, _cues(table, coding)])
 
 
 def _offered_by_row(table: pd.DataFrame, options: Sequence[str]) -> Array:

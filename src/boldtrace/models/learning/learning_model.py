@@ -9,6 +9,8 @@ import pandas as pd
 
 from ...pipeline.arrays import Array
 from ...pipeline.errors import InputError
+from ...pipeline.notes import Note
+from ...pipeline.wording import quote_some
 from ..choice.choice_model import ChoiceModel
 from ..model import Coded, Columns, draw_category, take
 from ..rt.responses import MISSED
@@ -38,7 +40,8 @@ class FeedbackModel(ChoiceModel):
         return len(self.coding["options"])
 
     def find_options(self, table: pd.DataFrame, settings: BehaviourSettings) -> list[str]:
-        given, listed = super().find_options(table, settings), feedback.listed_options(table)
+        given = feedback.sift_responses(table, super().find_options(table, settings))[0]
+        listed = feedback.listed_options(table)
         if listed and not set(given) <= set(listed):
             raise InputError(
                 f"The response '{min(set(given) - set(listed))}' is none of the options that the "
@@ -51,12 +54,29 @@ class FeedbackModel(ChoiceModel):
         coding = super().learn_coding(table, settings)
         reset = self.option("reset") if "reset" in self.choices else RESETS[0]
         learnt = feedback.learn_feedback(table, coding["options"], reset)
-        return coding | learnt | {"notes": coding["notes"] + learnt["notes"]}
+        given = super().find_options(table, settings)
+        misses = feedback.sift_responses(table, given)[1]
+        strays = [word for word in given if word not in (*coding["options"], *misses)]
+        notes = [note for note in coding["notes"] if note.code != "rare_options"] + learnt["notes"]
+        if misses:
+            text = (
+                f"Taken for missed trials: the responses {quote_some(misses)}. If one is an "
+                "option, give it another name in events.codes.response."
+            )
+            notes.append(Note.notice("miss_codes", text, codes=misses))
+        if strays:
+            text = (
+                f"Taken for stray keys, since hardly anybody gave them: {quote_some(strays)}. To "
+                "state the options, give the columns option_1, option_2 and so on."
+            )
+            notes.append(Note.notice("stray_keys", text, responses=strays))
+        return coding | learnt | {"misses": misses, "notes": notes}
 
     def code_design(self, table: pd.DataFrame) -> Coded:
         return super().code_design(table) | feedback.code_design(table, self.coding)
 
     def code_outcomes(self, table: pd.DataFrame) -> Coded:
+        table = feedback.without_misses(table, self.coding["misses"])
         return super().code_outcomes(table) | feedback.code_feedback(table, self.coding)
 
     def decode_outcomes(self, outcomes: Columns) -> dict[str, Array]:
