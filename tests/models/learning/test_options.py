@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import boldtrace as bt
 from boldtrace.models.fitting import fit
 from tests.models.learning.test_learning import (
     MODEL,
@@ -56,3 +57,33 @@ def test_whoever_keeps_to_one_key_still_had_the_other():
     assert np.exp(-at_truth(table)["surprise"][0]) == pytest.approx(0.5)
     table.loc[5, "response"] = "j"
     assert not fit(table, MODEL).dropped
+
+
+@pytest.fixture(scope="module")
+def pairs():
+    """A simulated learner who meets three symbols in changing pairs."""
+    random, worth, rows = np.random.default_rng(0), dict.fromkeys("abc", 0.5), []
+    for _ in range(120):
+        shown = random.permutation(list("abc"))[:2].tolist()
+        pulls = np.exp([5 * worth[symbol] for symbol in shown])
+        key = shown[place := random.choice(2, p=pulls / pulls.sum())]
+        paid = float(random.random() < {"a": 0.8, "b": 0.5, "c": 0.2}[key])
+        rows.append((*shown, key, paid, pulls[place] / pulls.sum(), worth[key], paid - worth[key]))
+        worth[key] += 0.3 * (paid - worth[key])
+    names = "option_1 option_2 response outcome true_chance true_value true_error"
+    return pd.DataFrame(rows, columns=names.split())
+
+
+@pytest.mark.parametrize("spell", [list, sorted])
+def test_a_value_passes_between_pairs_that_the_stimulus_names(pairs, spell):
+    names = ["".join(spell(pair)) for pair in pairs["option_1"] + pairs["option_2"]]
+    assert_follows_the_learner(at_truth(pairs.assign(stimulus=names)), pairs)
+
+
+def test_listed_options_have_a_value_under_each_true_cue(pairs):
+    keys = people().assign(option_1="f", option_2="j")
+    assert_follows_the_learner(at_truth(keys), keys)
+    framed = pairs.assign(stimulus=["red", "blue"] * 60)
+    assert "values_by_stimulus" in [note.code for note in fit(framed, MODEL).notes]
+    shared = bt.fit(framed, MODEL, columns=["stimulus=1"])
+    pd.testing.assert_frame_equal(shared.estimates(), fit(pairs, MODEL).estimates())

@@ -70,11 +70,11 @@ def learn_feedback(table: pd.DataFrame, options: Sequence[str], reset: str) -> d
         raise InputError(cause, name_role("outcome", table.columns))
     rewards = np.concatenate([_rewards(table)[chosen != MISSED], *paid])
     scale = learn_scale(rewards, find_column(table.columns, "outcome") or "outcome")
-    cues = _cue_labels(table)
+    cues, notes = _learn_cues(table, options)
     coding = {"options": list(options), "cues": cues, "reset": reset} | scale
-    offered, notes = _learn_offers(table, coding)
+    offered, said = _learn_offers(table, coding)
     coding |= offered
-    notes += sequence_notes(table, reset)
+    notes += said + sequence_notes(table, reset)
     if not cues and not _offered_by_row(table, options).any():
         text = (
             "No stimulus column is used, so each response has one value on all trials. If trials "
@@ -142,6 +142,31 @@ def _cues(table: pd.DataFrame, coding: Mapping[str, Any]) -> Array:
 def _cue_labels(table: pd.DataFrame) -> list[str]:
     shown = words_of(table, "stimulus")
     return sorted({word for word in shown if isinstance(word, str)}, key=natural_order)
+
+
+def _learn_cues(table: pd.DataFrame, options: Sequence[str]) -> tuple[list[str], list[Note]]:
+    """A stimulus that only names the listed options, as 'AB' does, is no cue."""
+    cues, bits = _cue_labels(table), _offered_by_row(table, options)
+    if len(cues) < 2 or not bits.any():
+        return cues, []
+    shown = {name: words_of(table, name) for name in numbered_columns(table, "option")}
+    trials = pd.DataFrame(shown | {"cue": words_of(table, "stimulus")})
+    trials = trials.assign(person=table["participant_id"].to_numpy(), bits=bits)
+    trials = trials.loc[trials["cue"].notna() & (bits > 0)]
+    cues_of_offer = trials.groupby(["person", *shown], dropna=False)["cue"].nunique()
+    if (cues_of_offer.to_numpy() == 1).all():
+        text = (
+            "The stimulus only names the options on offer, so each option has one value, whichever "
+            "others it is shown with."
+        )
+        return [], [Note.info("stimulus_names_options", text)]
+    if len(set(trials["bits"])) == 1:
+        return cues, []
+    text = (
+        "The same options come with different stimuli, so each stimulus has its own values, and "
+        "nothing learnt under one passes to another. If it should, give --column stimulus=1."
+    )
+    return cues, [Note.caution("values_by_stimulus", text)]
 
 
 def _counts(table: pd.DataFrame, coding: Mapping[str, Any]) -> Array:
