@@ -64,6 +64,10 @@ class Quantity:
     backed_by: str = ""
 
 
+#: It rests on no parameter; an empty `depends_on` would mean all of them.
+PAID = Quantity("outcome", "what the choice paid, at the outcome", ("",), at_outcome=True)
+
+
 @dataclass(frozen=True)
 class Coded:
     """Numeric or boolean columns, each as long as the table and in its order."""

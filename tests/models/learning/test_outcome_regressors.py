@@ -173,3 +173,17 @@ def test_a_users_model_runs_in_worker_processes_and_again_after_an_edit(study, t
         ).all()
     finally:
         MODELS.pop("own-delta", None)
+
+
+@pytest.mark.parametrize("chosen", [[ERROR], None])
+def test_an_own_models_error_is_exported_beside_the_outcome(trials, tmp_path, chosen):
+    write_table(tmp_path / f"sub-01/func/{RUN}_events.tsv", trials)
+    try:
+        found = bt.regressors(tmp_path, "own-delta", model_file=delta_file, regressors=chosen)
+    finally:
+        MODELS.pop("own-delta", None)
+    events = found.events()[RUN]
+    own, shown = events.loc[events["trial_type"] == "outcome"], trials.dropna(subset="outcome")
+    assert ERROR in set(events["trial_type"])
+    assert_allclose(own["onset"], shown["outcome_onset"], atol=1e-3)
+    assert np.corrcoef(own["modulation"], shown["outcome"])[0, 1] == pytest.approx(1)

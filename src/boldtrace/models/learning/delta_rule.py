@@ -7,7 +7,7 @@ import numpy as np
 
 from ...pipeline.arrays import Array
 from ...pipeline.compute.kernels import kernel
-from ..model import Columns, Parameter, Quantity
+from ..model import PAID, Columns, Parameter, Quantity
 from ..rt.responses import MISSED
 from .feedback import on_offer, payoff_table
 from .sequence import RESETS, side_by_side
@@ -21,8 +21,7 @@ _TOGETHER = ("value", "outcome", "prediction_error")
 # fmt: off
 QUANTITIES = (
     Quantity("value", "learnt value of the chosen option, at the cue", _LEARNT, beside=_TOGETHER),
-    Quantity("outcome", "what the choice paid, at the outcome", ("initial_value",),
-             at_outcome=True),
+    PAID,
     Quantity("prediction_error", "outcome less the chosen option's value, at the outcome", _LEARNT,
              at_outcome=True, beside=_TOGETHER, backed_by="outcome"),
     Quantity("value_difference", "value of the chosen option less the mean of the others on offer",

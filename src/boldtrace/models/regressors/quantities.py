@@ -8,10 +8,11 @@ import pandas as pd
 from ...pipeline.bids.trials import Trials
 from ...pipeline.errors import InputError, suggest
 from ...pipeline.glm.design.cells import trial_values
-from ...pipeline.glm.design.outcomes import has_outcome_onsets, outcome_onsets
+from ...pipeline.glm.design.outcomes import OUTCOME, has_outcome_onsets, outcome_onsets
 from ...pipeline.notes import Note
+from ...pipeline.tabular.values import find_column
 from ...pipeline.wording import listed
-from ..model import Quantity
+from ..model import PAID, Quantity
 from ..predictions import describe_quantities, parameter_values, trial_quantities, unidentified
 from ..results import Fit
 from .scaling import centre_and_scale
@@ -75,7 +76,7 @@ def find_regressors(fit: Fit | None, table: pd.DataFrame, chosen: Sequence[str] 
     label, quantities, raw, doubts = "events", [], pd.DataFrame(index=table.index), {}
     notes: list[Note] = []
     if fit is not None:
-        label, quantities = fit.label, _timed(describe_quantities(fit), table, chosen, notes)
+        label, quantities = fit.label, _timed(_with_outcome(fit, table), table, chosen, notes)
         quantities += _chosen_parameters(fit, chosen)
         raw = raw_quantities(fit, table, [quantity.name for quantity in quantities])
         doubts = {quantity.name: unidentified(fit, quantity) for quantity in quantities}
@@ -117,7 +118,20 @@ def raw_quantities(
     found = trial_quantities(fit, table, draw)
     if varying := [quantity.name for quantity in _chosen_parameters(fit, names)]:
         found[varying] = parameter_values(fit, table, draw)[varying]
+    if OUTCOME in names and OUTCOME not in found and PAID in _with_outcome(fit, table):
+        paid = trial_values(table, f"`{find_column(table.columns, OUTCOME)}`")
+        found.insert(0, OUTCOME, pd.Series(paid, table.index).where(found.notna().any(axis=1)))
     return found.filter(list(names))
+
+
+def _with_outcome(fit: Fit, table: pd.DataFrame) -> Sequence[Quantity]:
+    """The fit's quantities. What was paid comes with any at the outcome, whoever wrote the model."""
+    own = describe_quantities(fit)
+    names = [one.name for one in own]
+    if not any(one.at_outcome for one in own) or not find_column([*table, *names], OUTCOME):
+        return own
+    paired = [replace(one, beside=(*one.beside, *[OUTCOME] * one.at_outcome)) for one in own]
+    return paired if OUTCOME in names else [PAID, *paired]
 
 
 def _chosen_parameters(fit: Fit, chosen: Collection[str]) -> list[Quantity]:
