@@ -187,3 +187,15 @@ def test_an_own_models_error_is_exported_beside_the_outcome(trials, tmp_path, ch
     assert ERROR in set(events["trial_type"])
     assert_allclose(own["onset"], shown["outcome_onset"], atol=1e-3)
     assert np.corrcoef(own["modulation"], shown["outcome"])[0, 1] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("saved", [False, True])
+def test_the_chosen_regressors_hold_for_another_model(trials, tmp_path, saved):
+    write_table(tmp_path / f"sub-01/func/{RUN}_events.tsv", trials)
+    other = "rescorla-wagner:rates=two"
+    given = {"fit": bt.fit(tmp_path, other)} if saved else {"model": other}
+    analysis = {"behaviour": {"model": "rl-ddm", "regressors": ["surprise", "decision_time"]}}
+    found = bt.regressors(tmp_path, analysis=analysis, **given)
+    assert set(found.events()[RUN]["trial_type"]) & {"surprise", "value", ERROR} == {"surprise"}
+    lacking = [note.values for note in found.notes if note.code == "regressors_lacking"]
+    assert [values["regressors"] for values in lacking] == [["decision_time"]]

@@ -111,6 +111,11 @@ def find_regressors(fit: Fit | None, table: pd.DataFrame, chosen: Sequence[str] 
     )
 
 
+def regressor_names(fit: Fit) -> list[str]:
+    """The fit's quantities and free parameters."""
+    return [each.name for each in (*describe_quantities(fit), *fit.parts[0].specification.free)]
+
+
 def raw_quantities(
     fit: Fit, table: pd.DataFrame, names: Collection[str], draw: int | None = None
 ) -> pd.DataFrame:
@@ -125,7 +130,7 @@ def raw_quantities(
 
 
 def _with_outcome(fit: Fit, table: pd.DataFrame) -> Sequence[Quantity]:
-    """The fit's quantities. What was paid comes with any at the outcome, whoever wrote the model."""
+    """The fit's quantities. What was paid comes with any at the outcome, in every model."""
     own = describe_quantities(fit)
     names = [one.name for one in own]
     if not any(one.at_outcome for one in own) or not find_column([*table, *names], OUTCOME):

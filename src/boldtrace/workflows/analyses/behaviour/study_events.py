@@ -1,20 +1,27 @@
 """A study's trials, with the fits and regressors that are made from them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from ....models.engine.progress import SILENT, Progress
 from ....models.regressors.choice import choose_distinct
 from ....models.regressors.diagnostics import Diagnostics, diagnose, movement_under_uncertainty
-from ....models.regressors.quantities import Regressors, find_regressors, split_by_run
+from ....models.regressors.quantities import (
+    Regressors,
+    find_regressors,
+    regressor_names,
+    split_by_run,
+)
 from ....models.regressors.timing import events_table, run_timings
 from ....models.results import Fit
 from ....pipeline.bids.layout import Study
 from ....pipeline.bids.trials import Trials
 from ....pipeline.errors import InputError
 from ....pipeline.glm.model import TaskModel
+from ....pipeline.notes import Note
+from ....pipeline.wording import listed
 from ...analysis import Analysis
 from ...behaviour_fits import fit_behaviour
 
@@ -54,15 +61,27 @@ class StudyEvents:
         )
 
     def regressors(self, fit: Fit | None, chosen: Sequence[str] | None = None) -> Regressors:
-        """By default `chosen` is behaviour.regressors, which are those of behaviour.model, or
-        failing that all the quantities that can share a design."""
+        """By default `chosen` is behaviour.regressors, or else all that can share a design.
+
+        A model other than behaviour.model takes those that it has, with a caution on the rest.
+        """
+        table, behaviour = self.joined.table, self.analysis.behaviour
         if chosen is not None:
-            return find_regressors(fit, self.joined.table, chosen)
-        behaviour = self.analysis.behaviour
-        if behaviour.regressors and (fit is None or behaviour.model in (None, fit.settings.model)):
-            return find_regressors(fit, self.joined.table, behaviour.regressors)
-        every = find_regressors(fit, self.joined.table)
-        return choose_distinct(every, self.joined, self.task_model)
+            return find_regressors(fit, table, chosen)
+        chosen, notes = behaviour.regressors, list[Note]()
+        if fit is not None and behaviour.model not in (None, fit.settings.model):
+            known = {*regressor_names(fit), *table}
+            if lacking := [name for name in chosen if name not in known]:
+                chosen = [name for name in chosen if name in known]
+                instead = listed(chosen) or "the model's own quantities"
+                text = (
+                    f"behaviour.regressors names {listed(lacking)}, which '{fit.label}' does not "
+                    f"give. The design has {instead}; choose with --set behaviour.regressors."
+                )
+                notes.append(Note.caution("regressors_lacking", text, regressors=lacking))
+        found = find_regressors(fit, table, chosen)
+        found = found if chosen else choose_distinct(found, self.joined, self.task_model)
+        return replace(found, notes=(*notes, *found.notes))
 
     def by_run(self, regressors: Regressors) -> dict[str, Regressors]:
         found = split_by_run(regressors, self.joined.table)
