@@ -50,14 +50,14 @@ def sift_responses(table: pd.DataFrame, given: Sequence[str]) -> tuple[list[str]
     misses = offers.miss_codes(table, given, _rewards(table))
     if len(kept := [word for word in given if word not in misses]) > 2:
         counts = _counts(table, {"options": kept, "cues": _cue_labels(table)})
-        is_used = (counts.any(axis=1) & ~offers.stray_keys(counts)).any(axis=0)
-        kept = [word for word, used in zip(kept, is_used, strict=True) if used]
+        is_used = np.any(counts.any(axis=1) & ~offers.stray_keys(counts), axis=0)
+        kept = [kept[place] for place in np.flatnonzero(is_used)]
     return kept, misses
 
 
 def without_misses(table: pd.DataFrame, misses: Sequence[str]) -> pd.DataFrame:
     """The table with no response where it had one of these codes."""
-    is_miss = pd.Index(words_of(table, "response")).isin(misses)
+    is_miss = pd.Index(words_of(table, "response")).isin(list(misses))
     return table.assign(response=table["response"].mask(is_miss)) if is_miss.any() else table
 
 
@@ -183,7 +183,7 @@ def _learn_offers(
     is_listed = bool(listed_options(table))
     stray = offers.stray_keys(counts) & (not is_listed)
     seen = (counts > 0) & ~stray[:, None]
-    usual = offers.offered_by_cue(seen.any(axis=0, keepdims=True))[0].tolist()
+    usual = offers.offered_by_cue(seen.max(axis=0, keepdims=True))[0].tolist()
     by_person = [] if is_listed else offers.offered_by_cue(seen).tolist()
     own = {str(name): bits for name, bits in zip(people, by_person, strict=False) if bits != usual}
     notes = []

@@ -85,5 +85,5 @@ def _linked(seen: Array) -> Array:
 
 
 def _anybodys(seen: Array, cue: int) -> Array:
-    rivals = _linked(seen.any(axis=0))[cue]
+    rivals = _linked(seen.max(axis=0))[cue]
     return rivals | (rivals.sum() < 2)

@@ -49,7 +49,7 @@ def find_timeline(table: pd.DataFrame, reset: str) -> Timeline:
     order that is unknown raises `InputError`, unless nothing learnt would carry over.
     """
     columns, size = _read(table), len(table)
-    found, done = Timeline(*np.zeros((3, size), int)), 0
+    found, done = Timeline(np.zeros(size, int), np.zeros(size, int), np.zeros(size, int)), 0
     for name, rows in table.groupby("participant_id", sort=False).indices.items():
         person = _Person(str(name), take(columns, np.asarray(rows)), reset, found)
         for session, run in person.runs_in_order():
@@ -108,7 +108,7 @@ class _Person:
     def runs_in_order(self) -> list[tuple[int, Array]]:
         """A number for each run's session, and the run's rows."""
         session = self.key("session")
-        return [(session[run[0]], run) for run in self._sorted(self._runs(), _LEVELS)]
+        return [(int(session[run[0]]), run) for run in self._sorted(self._runs(), _LEVELS)]
 
     def _runs(self) -> list[Array]:
         onset, label = self.columns["onset"], self.key(*_LEVELS)
@@ -155,7 +155,7 @@ class _Person:
     def _sorted(self, runs: list[Array], levels: Sequence[str]) -> list[Array]:
         if len(runs) == 1:
             return runs
-        level, labels = levels[0], [self.columns[levels[0]][run[0]] for run in runs]
+        level, labels = levels[0], [str(self.columns[levels[0]][run[0]]) for run in runs]
         if levels[1:]:
             labels, by_run = list(dict.fromkeys(labels)), labels
             groups = [
@@ -179,7 +179,7 @@ class _Person:
             self.found.against_table += [self.name] * (by_number != as_given and not self.is_listed)
             return by_number
         is_whole = all(np.ptp(rows) < len(rows) for rows in groups)
-        is_one_file = len({self.columns["file"][rows[0]] for rows in groups} - {""}) == 1
+        is_one_file = len({str(self.columns["file"][rows[0]]) for rows in groups} - {""}) == 1
         if not is_whole or (self.is_listed and not is_one_file and any(labels)):
             cause = f"Nothing says in which order the {level}s {quote_some(labels, 4)} took place."
             self._refuse_if_it_matters(groups, cause, level)
