@@ -22,7 +22,7 @@ def test_a_code_for_a_miss_is_no_option(code, paid):
     coded = table.assign(response=table["response"].map({"f": 1, "j": 2}).astype(object))
     coded.loc[missed, ["response", "outcome"]] = code, paid
     assert_follows_the_learner(at_truth(coded), table)
-    assert fit(coded, MODEL).dropped == {"missed": missed.sum()}
+    assert fit(coded, MODEL).dropped == {"omission": missed.sum()}
 
 
 def test_an_option_that_is_called_0_stays():

@@ -60,7 +60,7 @@ class FeedbackModel(ChoiceModel):
         notes = [note for note in coding["notes"] if note.code != "rare_options"] + learnt["notes"]
         if misses:
             text = (
-                f"Taken for missed trials: the responses {quote_some(misses)}. If one is an "
+                f"Taken for omissions: the responses {quote_some(misses)}. If one is an "
                 "option, give it another name in events.codes.response."
             )
             notes.append(Note.notice("miss_codes", text, codes=misses))
