@@ -21,7 +21,7 @@ from boldtrace.pipeline.inference.permutation import mixed_refits
 from boldtrace.pipeline.inference.permutation.max_statistic import permutation_test
 from boldtrace.pipeline.inference.permutation.schemes import shuffles, sign_flips
 from boldtrace.pipeline.inference.permutation.screening import Screen
-from boldtrace.pipeline.inference.permutation.skew import skew_factor
+from boldtrace.pipeline.inference.permutation.skew import pooled_skewness, skew_factor
 from boldtrace.pipeline.inference.settings import GroupSettings
 
 MASK = np.ones((10, 11, 12), bool)
@@ -147,6 +147,15 @@ def test_the_allowance_for_skew_gives_t_the_lower_tail_that_it_has_for_normal_er
 def test_the_family_wise_error_holds_when_effects_are_skewed():
     study, settings = two_groups((10, 10), (4, 4)), GroupSettings(permutations=100)
     assert family_wise_error(skewed_maps(smooth_null_maps, 0.35), study, settings, 500, 12, 0) < 7.5
+
+
+def test_where_the_skew_turns_both_signs_are_allowed_for():
+    mask = np.ones((12,) * 3, bool)
+    effects = skewed_maps(smooth_null_maps, 0.35, turned=True)(200, mask, np.random.default_rng(0))
+    scores = effects / np.linalg.norm(effects, axis=0)
+    candidates = pooled_skewness(scores[None], np.ones((1, mask.sum())), mask, 3)
+    border, true = candidates.reshape(-1, *mask.shape)[:, 5:7], 1.1 / np.sqrt(200)
+    assert np.median(border.max(axis=0)) > true / 3 and np.median(border.min(axis=0)) < -true / 3
 
 
 def test_tfce_equals_its_integral():

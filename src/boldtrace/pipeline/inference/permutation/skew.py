@@ -4,8 +4,8 @@ Effects with a long upper tail give t a long lower one: a sample that misses the
 both a low mean and a small spread. Hall's (1992) transformation removes that from t, given the
 skewness. One voxel's skewness is too noisy for it, so skewness is averaged over a neighbourhood.
 What noise remains would cost power, so the average is shrunk by the share of it that is noise.
-Skew may turn its sign within a wide neighbourhood, so a narrower one is tried too, and the more
-cautious counts.
+Skew may turn its sign within a wide neighbourhood, so a narrower one is tried too. Where it turns,
+any average cancels, so half of the extremes nearby are tried as well. The most cautious counts.
 
 The transformation is used only where it brings t towards zero, and only on the data. So a test that
 is exact for symmetric errors stays valid for them. Used on the permutations too, it gave a
@@ -28,12 +28,12 @@ _CENTRED = 6 / 15  # the variance of normal values' third moment about their own
 
 
 def pooled_skewness(scores: Array, direction: Array, mask: Array, voxel_size: ArrayLike) -> Array:
-    """The skewness [width, voxel] of estimates along `direction`, a unit vector [column, voxel].
+    """Candidates [candidate, voxel] for the skewness along a unit `direction` [column, voxel].
 
     `scores` [column, subject, voxel] are each subject's part in the error of the estimate, scaled
     so that their sums of squares and products are the identity. `voxel_size` is in mm.
     """
-    from scipy.ndimage import gaussian_filter
+    from scipy.ndimage import gaussian_filter, maximum_filter, minimum_filter
 
     sizes = np.broadcast_to(voxel_size, 3)
     steps = np.maximum(_BLOCK_SIZE // sizes, 1).astype(int)
@@ -56,7 +56,16 @@ def pooled_skewness(scores: Array, direction: Array, mask: Array, voxel_size: Ar
             part += weight * smoothed(third)
     skewness, noise = parts.sum(axis=0), _CENTRED * folds * parts.var(axis=0, ddof=1)
     kept = np.maximum(1 - noise / np.maximum(skewness**2, 1e-30), 0)
-    return kept * skewness / smoothed(np.ones(len(blocks)))
+    pooled = kept * skewness / smoothed(np.ones(len(blocks)))
+    wide = np.zeros(math.prod(shape), np.float32)
+    # Halved, so that an even skew is judged by its average and not by its noisiest neighbour.
+    wide[blocks] = pooled[0] / 2
+    reach = 2 * np.round(POOLING_FWHMS[0] / 2 / (sizes * steps)).astype(int) + 1
+    nearby = [
+        extreme(wide.reshape(shape), tuple(reach)).ravel()[blocks]
+        for extreme in (maximum_filter, minimum_filter)
+    ]
+    return np.vstack([pooled, *nearby])
 
 
 def skew_factor(t: Array, skewness: Array) -> Array:
