@@ -18,7 +18,9 @@ from ..pipeline.notes import Note
 from ..pipeline.tabular.values import as_label
 from ..pipeline.wording import name_some
 from .choice.choice_model import ChoiceModel
-from .model import Columns, take
+from .learning.learning_model import FeedbackModel
+from .learning.staying import STAYS, find_stays
+from .model import Columns, draw_category, take
 from .predictions import FittedRows, design_columns, drawn_rows, fitted_rows, single_trials
 from .results import Fit
 from .rt.responses import MISSED
@@ -53,12 +55,26 @@ def with_checks(fit: Fit, table: pd.DataFrame, replicates: int = REPLICATES, see
         right = correctness(table, fit.settings.correct)[trials.index]
         keys = np.where(data["outcome"] == MISSED, np.nan, abs(data["outcome"] + right - 1))
     layout = _Layout.of(trials, keys)
+    # Each simulated stay follows the real history, so it rests on no guess at what others paid.
+    learners = [
+        (rows, rows.model.probabilities(rows.values, rows.data))
+        for rows in observed
+        if isinstance(rows.model, FeedbackModel)
+    ]
+
+    def stays(choices: Sequence[Array]) -> dict[str, Array]:
+        pairs = zip(learners, choices, strict=True)
+        parts = [(rows.positions, find_stays(rows.data, own)) for (rows, _), own in pairs]
+        return _gather(parts, trials.index, len(table)) if parts else {}
+
+    data |= stays([rows.data["choice"] for rows, _ in learners])
     simulated = []
     for parts in drawn_rows(fit, table, range(replicates), answered=False):
         drawn = [
             (rows.positions, rows.model.draw(rows.values, rows.data, random)) for rows in parts
         ]
         replicate = _gather(drawn, trials.index, len(table))
+        replicate |= stays([draw_category(chances, random) for _, chances in learners])
         simulated.append(np.concatenate([v for _, v, _ in layout.statistics(replicate, outcomes)]))
     found = list(layout.statistics(data, outcomes))
     rows = pd.concat(
@@ -105,6 +121,10 @@ class _Layout:
         yield RIGHT, right / np.where(scored, scored, np.nan), scored.astype(int)
         if "reward" in data:
             yield "mean outcome", np.bincount(self.places, data["reward"], size) / totals, totals
+        for name in (name for name in STAYS if name in data):
+            counts = np.bincount(self.places, ~np.isnan(data[name]), size)
+            stays = np.bincount(self.places, data[name] == 1, size)
+            yield name, stays / np.where(counts, counts, np.nan), counts.astype(int)
         if "response_time" not in data:
             return
         order = np.lexsort((data["response_time"], self.places))
@@ -157,7 +177,7 @@ def _outcome_names(rows: FittedRows) -> dict[int, str]:
 
 def _gather(parts: Sequence[tuple[Array, Columns]], wanted: Any, size: int) -> dict[str, Array]:
     gathered = {}
-    for name in ("outcome", "response_time", "reward"):
+    for name in ("outcome", "response_time", "reward", *STAYS):
         if name in parts[0][1]:
             column = np.full(size, np.nan)
             for positions, columns in parts:

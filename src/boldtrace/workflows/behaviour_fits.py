@@ -23,10 +23,12 @@ def fit_behaviour(
     threads: int = 1,
     progress: Callable[[int, int], None] | None = None,
     levels: Mapping[str, Mapping[str, str]] = {},
+    names: Sequence[str] | None = None,
 ) -> list[Fit]:
     """With the deadline and trims of `[events]`, and without terms that name regions.
 
     A column of numbers whose codes have `levels` in the events' sidecar is one of categories.
+    `names` are what the fits are called, if not by their models.
     """
     settings, timing_notes = with_time_limits(analysis.behaviour, analysis.events, table)
     notes: list[Note] = []
@@ -54,7 +56,7 @@ def fit_behaviour(
             )
         )
     settings = changed(settings, parameters=statements)
-    fits = fit_models(table, labels, settings, analysis.seed, threads, progress=progress)
+    fits = fit_models(table, labels, settings, analysis.seed, threads, names, progress)
     fits = [_checked(fit, table, analysis.seed) for fit in fits]
     timed = [isinstance(fit.parts[0].specification.model, ResponseTimeModel) for fit in fits]
     if analysis.events.keep is not None:

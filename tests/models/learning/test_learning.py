@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+import boldtrace as bt
 from benchmarks.simulated.learners import learner
 from boldtrace.models.fitting import fit
 from boldtrace.models.predictions import simulate, simulate_fit, trial_quantities
@@ -146,3 +147,28 @@ def test_own_fits_reach_the_reference_likelihoods(shared_data, model, file, sett
     ).fits
     gain = fits["log_likelihood"].to_numpy() - reference["log_likelihood"].to_numpy()
     assert gain.min() > -0.01 and np.median(gain) < 0.01 and fits["converged"].all()
+
+
+@pytest.mark.parametrize(("stickiness", "is_missed"), [(0, False), (2, True)])
+def test_checks_notice_stickiness_that_the_model_lacks(stickiness, is_missed):
+    table = people(6, stickiness=stickiness)
+    checks = bt.fit(table, MODEL, predictive_checks=True, label="plain").checks
+    stays = checks.query("participant_id == 'everyone' and statistic.str.contains('stays')")
+    assert stays["misfit"].any() == is_missed and set(checks["model"]) == {"plain"}
+    last = table.groupby(["subject", "block", "stimulus"])[["response", "outcome"]].shift()
+    wins = stays.loc[stays["statistic"].str.endswith("win")]
+    wanted = (table["response"] == last["response"])[last["outcome"] == 1].mean()
+    assert np.average(wins["observed"], weights=wins["n"]) == pytest.approx(wanted)
+
+
+def test_go_no_go_learners_are_not_said_to_make_no_errors():
+    table = people()
+    goes = table["response"] == "f"
+    table = table.assign(
+        response=np.where(goes, "go", "nogo"),
+        response_time=np.where(goes, np.random.default_rng(0).uniform(0.3, 1, len(table)), np.nan),
+        stimulus=table["stimulus"].map({"A": "go_to_win", "B": "nogo_to_win"}),
+        correct=1 * (goes == (table["stimulus"] == "A")),
+    )
+    fitted = fit(table, MODEL)
+    assert not fitted.dropped and "no_errors" not in [note.code for note in fitted.notes]

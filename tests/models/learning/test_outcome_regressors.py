@@ -199,3 +199,8 @@ def test_the_chosen_regressors_hold_for_another_model(trials, tmp_path, saved):
     assert set(found.events()[RUN]["trial_type"]) & {"surprise", "value", ERROR} == {"surprise"}
     lacking = [note.values for note in found.notes if note.code == "regressors_lacking"]
     assert [values["regressors"] for values in lacking] == [["decision_time"]]
+
+
+def test_a_slow_learners_prediction_error_is_exported_by_default(trials, tmp_path):
+    slow = 'behaviour.parameters=["learning_rate = 0.02"]'
+    assert {"outcome", ERROR} <= set(regressors_of(tmp_path, trials, None, slow)[1].chosen)

@@ -112,8 +112,11 @@ def _try_out(level: ByLevel, file: Path | None) -> None:
 
 
 def _for_learners(notes: list[Note]) -> list[Note]:
-    """Which response pays for a cue differs between people and blocks, so none runs backwards."""
-    kept = [note for note in notes if note.code != "reversed"]
+    """Which response pays for a cue differs between people and blocks, so none runs backwards.
+
+    Nor does a learner's fit rest on errors, of which a go/no-go task times only some.
+    """
+    kept = [note for note in notes if note.code not in ("reversed", "no_errors")]
     return (
         kept
         if any("participants" in note.values for note in kept)

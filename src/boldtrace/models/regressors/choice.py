@@ -27,12 +27,19 @@ def choose_distinct(regressors: Regressors, trials: Trials, model: TaskModel) ->
     if model.settings.adjust_response_time:
         designs[False] = _with_column(design, response_times(trials))
     runs = [np.asarray(rows) for rows in table.groupby("run").indices.values()]
+    given, partners = dict(designs), {one.name: one.beside for one in regressors.quantities}
     for name in regressors.chosen:
         values, is_late = regressors.values[name].to_numpy(float), name in regressors.at_outcome
-        design = designs[is_late]
-        shares = np.array([_own_share(values[rows], design[rows]) for rows in runs])
-        shares = shares[~np.isnan(shares)]
-        if not len(shares) or np.median(shares) < _LEAST_OWN or shares.min() < _SINGULAR:
+        design, apart = designs[is_late], given[is_late]
+        # A slow learner's prediction error is nearly the outcome, and is meant to stand beside it.
+        for other in chosen:
+            if other not in partners[name] and (other in regressors.at_outcome) == is_late:
+                apart = _with_column(apart, regressors.values[other].to_numpy(float))
+        shares = np.array(
+            [[_own_share(values[rows], own[rows]) for own in (apart, design)] for rows in runs]
+        )
+        shares = shares[~np.isnan(shares).any(axis=1)]
+        if not len(shares) or np.median(shares[:, 0]) < _LEAST_OWN or shares.min() < _SINGULAR:
             repeated.append(name)
         else:
             chosen.append(name)

@@ -80,6 +80,7 @@ def fit(
     participant_labels: Labels = None,
     session_labels: Labels = None,
     filters: FilterSource = None,
+    label: str | None = None,
     recover: int | None = None,
     seed: int | None = None,
     cores: int | None = None,
@@ -100,6 +101,7 @@ def fit(
     participant_labels: Labels = None,
     session_labels: Labels = None,
     filters: FilterSource = None,
+    label: str | None = None,
     recover: int | None = None,
     seed: int | None = None,
     cores: int | None = None,
@@ -120,6 +122,7 @@ def fit(
     participant_labels: Labels = None,
     session_labels: Labels = None,
     filters: FilterSource = None,
+    label: str | None = None,
     recover: int | None = None,
     seed: int | None = None,
     cores: int | None = None,
@@ -140,6 +143,7 @@ def fit(
     participant_labels: Labels = None,
     session_labels: Labels = None,
     filters: FilterSource = None,
+    label: str | None = None,
     recover: int | None = None,
     seed: int | None = None,
     cores: int | None = None,
@@ -173,6 +177,8 @@ def fit(
         Only these participants, or sessions.
     filters : path or dict, optional
         The entities that a BIDS folder's files must have, as in fMRIPrep's filter file.
+    label : str, optional
+        The name of one model's fit in its tables, to tell it from another fit of that model.
     recover : int, optional
         Simulate the study this many times from each model, and fit them all to each. One model
         gets `parameter_recovery`, and several a table of which wins.
@@ -223,6 +229,8 @@ def fit(
         files = TrialFiles(inputs.files(data, "data", "table"))
         settings = files.settings(stated, "fit", uses.FIT, bool(filters))
         models = _models(named, settings)
+        if (titles := as_texts(label, "label")) and len(titles) != len(models):
+            raise InputError("`label` names one fit, and there are several.", "Fit one model.")
         stated.refuse_idle(["behaviour.regressors"], "`fit` writes no regressors")
         if not settings.behaviour.pool:
             stated.refuse_idle(OF_POOLING, "The fit is not pooled")
@@ -234,7 +242,7 @@ def fit(
             with blaming(files.blamed):
                 fitting, recovery = stage(progress, "Fitting"), None
                 fits = fit_behaviour(
-                    trials.table, models, settings, threads, fitting, trials.levels
+                    trials.table, models, settings, threads, fitting, trials.levels, titles
                 )
             fits = [
                 replace(
