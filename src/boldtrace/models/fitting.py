@@ -31,6 +31,7 @@ from .engine.starts import choose_starts
 from .engine.uncertainty import NOT_CONVERGED, Estimates, measure_information, own_estimates
 from .model import Columns
 from .notes import describe_fit
+from .predictive_checks import with_checks
 from .results import TABLES, Fit, Part
 from .rt.conventions import CONVERTIBLE, convert
 from .settings import BehaviourSettings, changed
@@ -69,7 +70,10 @@ def fit(
     settings = changed(settings, parameters=(*settings.parameters, *parameters))
     if (model := model or settings.model) is None:
         raise InputError("No model is named.", "Name one with --model, or as behaviour.model.")
-    return fit_models(table, [model], settings, seed, threads, [label or model], progress)[0]
+    fitted = fit_models(table, [model], settings, seed, threads, [label or model], progress)[0]
+    if settings.predictive_checks and fitted.fits["converged"].to_numpy().any():
+        return with_checks(fitted, table, seed=seed)
+    return fitted
 
 
 def fit_models(

@@ -13,8 +13,8 @@ from .predictions import drawn_coefficients, simulate_fit
 from .results import Fit
 
 #: Wins are counted by subject, so each is fitted alone.
-_OWN_FITS: dict[str, Any] = {"pool": False, "bootstrap": 0}
-_QUICK: dict[str, Any] = {"effective_samples": 100, "bootstrap": 0}
+_OWN_FITS: dict[str, Any] = {"pool": False, "bootstrap": 0, "predictive_checks": False}
+_QUICK: dict[str, Any] = {"effective_samples": 100, "bootstrap": 0, "predictive_checks": False}
 
 
 def recover_models(

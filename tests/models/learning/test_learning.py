@@ -153,6 +153,7 @@ def test_own_fits_reach_the_reference_likelihoods(shared_data, model, file, sett
 def test_checks_notice_stickiness_that_the_model_lacks(stickiness, is_missed):
     table = people(6, stickiness=stickiness)
     checks = bt.fit(table, MODEL, predictive_checks=True, label="plain").checks
+    assert fit(table, MODEL, predictive_checks=True, label="plain").checks.equals(checks)
     stays = checks.query("participant_id == 'everyone' and statistic.str.contains('stays')")
     assert stays["misfit"].any() == is_missed and set(checks["model"]) == {"plain"}
     last = table.groupby(["subject", "block", "stimulus"])[["response", "outcome"]].shift()
