@@ -421,7 +421,8 @@ def _stack(
         if len({len(_rows(one)) for one in maps}) > 1:
             raise AnalysisError(
                 "The subjects' F tests differ in their number of rows.",
-                "See that the conditions overlap alike in everyone, or test the rows one by one.",
+                "Check that the conditions overlap in the same way for everyone, or test the rows "
+                "one by one.",
             )
         mask = _stack([one.rows[0] for one in maps], settings, within)[0]
         return mask, np.array([[row.effect[mask] for row in one.rows] for one in maps]), None

@@ -20,7 +20,7 @@ from .replacing import Replacement
 from .step import Outcome, Step
 
 STATE = ".boldtrace"
-_KEPT = "A step that fails keeps its earlier files, which are no part of the present results."
+_KEPT = "A step that fails keeps its earlier files, which are not part of the present results."
 _log = logging.getLogger("boldtrace")
 _SMALL = 2**22  # bytes; a file up to this size is judged by all of its content
 _ENDS = 2**16

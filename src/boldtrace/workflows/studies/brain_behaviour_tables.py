@@ -129,8 +129,9 @@ def _reverse_readings(
     return [
         Note.caution(
             "region_may_follow",
-            f"'{account}' explains the response of '{region}'. A region that only follows the "
-            "decision goes with it too, so its term in a formula need not mean that a parameter "
+            f"'{account}' explains the response of '{region}'. A region that merely follows the "
+            f"decision is also correlated with it, so its term in a formula need not mean that a "
+            f"parameter "
             "varies.",
             region=region,
             model=account,

@@ -36,8 +36,8 @@ class PowerSettings(Settings):
         default=400,
         ge=20,
         le=20_000,
-        description="How many subjects are simulated; groups are drawn from them. Unset: 400, or "
-        "four times the largest group.",
+        description="How many subjects are simulated; groups are drawn from them. By default it "
+        "is 400, or four times the largest group.",
     )
     seed: int = Field(default=0, ge=0, description="The same seed gives the same table.")
 

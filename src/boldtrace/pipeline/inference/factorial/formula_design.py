@@ -305,7 +305,7 @@ def _with_cells(design: GroupDesign, factors: list[_Factor]) -> GroupDesign:
     design, smallest = replace(design, cells=cells), names[sizes.argmin()]
     if not (model := PersonLayout(design).model()).is_estimable:
         raise InputError(
-            "Within people, the tested term cannot be told from the formula's other terms.",
+            "Within people, the tested term cannot be separated from the formula's other terms.",
             "Simplify the formula, and see that people have the same sessions.",
         )
     if not model.is_possible:

@@ -65,7 +65,7 @@ def preprocess_anatomy(
             f"The part of {t1w[0].name} within this brain mask could not be registered to the "
             f"template. {cause}",
             "Check that a viewer shows the mask on the brain of that T1w image. A mask in the "
-            "template's space, or of another scan, does not serve.",
+            "template's space, or of another scan, cannot be used.",
             brain_mask,
         )
     if not found:
