@@ -21,7 +21,8 @@ _TEST = "meanOfCell{}"
 def cell_names(model: TaskModel) -> list[str]:
     """The factors' cells, the trends' levels, and the conditions that any test names."""
     named = (name for names in model.named_conditions.values() for name in names)
-    conditions = [name for name in named if name not in model.slope_names]
+    # A cell that a contrast names keeps its place among the cells.
+    conditions = [name for name in named if name not in {*model.slope_names, *model.level_cells}]
     return list(dict.fromkeys([*conditions, *model.level_cells]))
 
 

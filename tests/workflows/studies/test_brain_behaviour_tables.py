@@ -43,7 +43,7 @@ def test_parameters_meet_the_adjusted_effects_of_the_same_subject(link):
 
 
 def test_a_region_that_follows_the_model_carries_a_caution_in_a_formula(link):
-    assert any("only follows the decision" in note for note in link.notes)
+    assert any("merely follows the decision" in note for note in link.notes)
 
 
 def test_the_files_read_back_and_make_a_page(link, tmp_path, open_page):

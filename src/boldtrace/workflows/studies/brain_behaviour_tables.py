@@ -130,9 +130,8 @@ def _reverse_readings(
         Note.caution(
             "region_may_follow",
             f"'{account}' explains the response of '{region}'. A region that merely follows the "
-            f"decision is also correlated with it, so its term in a formula need not mean that a "
-            f"parameter "
-            "varies.",
+            "decision is also correlated with it, so its term in a formula need not mean that a "
+            "parameter varies.",
             region=region,
             model=account,
         )

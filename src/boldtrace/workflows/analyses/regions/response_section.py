@@ -82,10 +82,20 @@ def _panels(file: Path, rows: pd.DataFrame) -> Iterator[list[tuple[Axes, pd.Data
             figure.legend(handles, labels, loc="outside right upper")
 
 
+def _axis_labels(cells: list[str]) -> tuple[str, list[str]]:
+    """The axis's title and ticks. Factors that all cells share are named once, in the title."""
+    parts = [[part.partition("=") for part in cell.split("&")] for cell in cells]
+    titles = {", ".join(factor for factor, _, _ in cell) for cell in parts}
+    if len(titles) > 1 or not all(level for cell in parts for _, _, level in cell):
+        return "", cells
+    return titles.pop(), [", ".join(level for _, _, level in cell) for cell in parts]
+
+
 def _draw_means(file: Path, means: pd.DataFrame) -> None:
     cells = list(dict.fromkeys(means["cell"]))[:_MOST_CELLS]
     series = list(dict.fromkeys(means["series"]))[: len(COLOURS)]
     width = 0.8 / len(series)
+    factors, labels = _axis_labels([str(cell) for cell in cells])
     with _panels(file, means.loc[means["cell"].isin(cells)]) as panels:
         for axes, rows in panels:
             for number, name in enumerate(series):
@@ -95,7 +105,8 @@ def _draw_means(file: Path, means: pd.DataFrame) -> None:
                 axes.bar(
                     places + (number + 0.5) * width, own["mean"], width, yerr=errors, label=name
                 )
-            axes.set_xticks(range(len(cells)), map(str, cells))
+            axes.set_xticks(range(len(cells)), labels)
+            axes.set_xlabel(factors)
             for tick in axes.get_xticklabels():
                 tick.set(rotation=35, ha="right", rotation_mode="anchor")
 

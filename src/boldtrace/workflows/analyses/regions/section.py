@@ -94,10 +94,12 @@ def _draw(file: Path, tests: pd.DataFrame, subjects: pd.DataFrame, units: dict[s
     regions = list(dict.fromkeys(tests["region"]))[:_MOST_DRAWN]
     rows, columns = math.ceil(len(names) / _COLUMNS), min(len(names), _COLUMNS)
     with drawing(file, 1.5 + 2.2 * columns, rows * (0.9 + 0.34 * len(regions)) + 0.3) as figure:
+        # One colour has one meaning in all panels.
+        unadjusted_colour = COLOURS[1 if tests["adjusted"].to_numpy().any() else 0]
         grid, handles = figure.subplots(rows, columns, sharey=True, squeeze=False), {}
         for axes, name in zip(grid.flat, names, strict=False):
             own = (table.loc[table["contrast"] == name] for table in (tests, subjects))
-            _panel(axes, regions, *own)
+            _panel(axes, regions, unadjusted_colour, *own)
             axes.set(title=str(name), xlabel=units.get(name, ""))
             handles |= dict(zip(*axes.get_legend_handles_labels()[::-1], strict=True))
         for axes in grid.flat[len(names) :]:
@@ -108,13 +110,19 @@ def _draw(file: Path, tests: pd.DataFrame, subjects: pd.DataFrame, units: dict[s
             figure.legend(handles.values(), handles, loc="outside upper right", ncols=2)
 
 
-def _panel(axes: Axes, regions: list[str], tests: pd.DataFrame, subjects: pd.DataFrame) -> None:
+def _panel(
+    axes: Axes,
+    regions: list[str],
+    unadjusted_colour: str,
+    tests: pd.DataFrame,
+    subjects: pd.DataFrame,
+) -> None:
     axes.axvline(0, color="0.7", linewidth=0.8)
     places, both = (
         {name: place for place, name in enumerate(regions)},
         len(set(tests["adjusted"])) > 1,
     )
-    for adjusted, colour in ((True, COLOURS[0]), (False, COLOURS[1] if both else COLOURS[0])):
+    for adjusted, colour in ((True, COLOURS[0]), (False, unadjusted_colour)):
         shift = both * (-0.18 if adjusted else 0.18)
         group, own = (table.loc[table["adjusted"] == adjusted] for table in (tests, subjects))
         if len(group):
