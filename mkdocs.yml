@@ -8,7 +8,10 @@ theme:
   font: false  # the default fonts come from the network
   features: [content.code.copy, navigation.indexes, navigation.sections, search.highlight]
 
-plugins: [search]
+plugins:
+  - search:
+      # The default splits only at spaces and hyphens, which hides words in brackets or in keys.
+      separator: '[\s\-,.:;()\[\]]+'
 
 markdown_extensions:
   - pymdownx.highlight
