@@ -167,6 +167,10 @@ class Model(ABC):
     def draw(self, values: Columns, data: Columns, random: np.random.Generator) -> Columns:
         """Simulated outcomes, as `code_outcomes` would give them."""
 
+    def draw_next(self, values: Columns, data: Columns, random: np.random.Generator) -> Columns:
+        """`draw`, with each row following the real rows before it. `values` are from `recall`."""
+        return self.draw(values, data, random)
+
     def quantities(self) -> tuple[Quantity, ...]:
         """The trial-wise quantities. The engine adds `surprise`."""
         return ()

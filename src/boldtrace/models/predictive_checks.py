@@ -2,9 +2,11 @@
 
 Each statistic gets a band from the replicates. The verdict refers the largest standardised miss to
 the largest in each replicate, so it allows for the number of statistics (Gelman, Meng and Stern
-1996). The replicates have each participant's own trials, and parameters drawn from the fit.
+1996). The replicates have each participant's own trials, and parameters drawn from the fit. A
+learner's choices each follow the real history, so they rest on no guess at what other options paid.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,9 +20,8 @@ from ..pipeline.notes import Note
 from ..pipeline.tabular.values import as_label
 from ..pipeline.wording import name_some
 from .choice.choice_model import ChoiceModel
-from .learning.learning_model import FeedbackModel
 from .learning.staying import STAYS, find_stays
-from .model import Columns, draw_category, take
+from .model import Columns, take
 from .predictions import FittedRows, design_columns, drawn_rows, fitted_rows, single_trials
 from .results import Fit
 from .rt.responses import MISSED
@@ -49,32 +50,16 @@ def with_checks(fit: Fit, table: pd.DataFrame, replicates: int = REPLICATES, see
         return fit
     trials = pd.concat([_describe(fit, table, rows) for rows in observed])
     outcomes = _outcome_names(observed[0])
-    data = _gather([(rows.positions, rows.data) for rows in observed], trials.index, len(table))
+    data = _gather([(rows, rows.data) for rows in observed], trials.index, len(table))
     keys = np.full(len(trials), np.nan)
     if outcomes.keys() - {MISSED} == {0, 1} and not observed[0].model.sequential:
         right = correctness(table, fit.settings.correct)[trials.index]
         keys = np.where(data["outcome"] == MISSED, np.nan, abs(data["outcome"] + right - 1))
     layout = _Layout.of(trials, keys)
-    # Each simulated stay follows the real history, so it rests on no guess at what others paid.
-    learners = [
-        (rows, rows.model.probabilities(rows.values, rows.data))
-        for rows in observed
-        if isinstance(rows.model, FeedbackModel)
-    ]
-
-    def stays(choices: Sequence[Array]) -> dict[str, Array]:
-        pairs = zip(learners, choices, strict=True)
-        parts = [(rows.positions, find_stays(rows.data, own)) for (rows, _), own in pairs]
-        return _gather(parts, trials.index, len(table)) if parts else {}
-
-    data |= stays([rows.data["choice"] for rows, _ in learners])
-    simulated = []
-    for parts in drawn_rows(fit, table, range(replicates), answered=False):
-        drawn = [
-            (rows.positions, rows.model.draw(rows.values, rows.data, random)) for rows in parts
-        ]
+    simulated, sequential = [], observed[0].model.sequential
+    for parts in drawn_rows(fit, table, range(replicates), answered=sequential):
+        drawn = [(rows, rows.model.draw_next(rows.values, rows.data, random)) for rows in parts]
         replicate = _gather(drawn, trials.index, len(table))
-        replicate |= stays([draw_category(chances, random) for _, chances in learners])
         simulated.append(np.concatenate([v for _, v, _ in layout.statistics(replicate, outcomes)]))
     found = list(layout.statistics(data, outcomes))
     rows = pd.concat(
@@ -119,8 +104,6 @@ class _Layout:
         scored = np.bincount(self.places, np.isfinite(self.keys) & (outcome != MISSED), size)
         right = np.bincount(self.places, outcome == self.keys, size)
         yield RIGHT, right / np.where(scored, scored, np.nan), scored.astype(int)
-        if "reward" in data:
-            yield "mean outcome", np.bincount(self.places, data["reward"], size) / totals, totals
         for name in (name for name in STAYS if name in data):
             counts = np.bincount(self.places, ~np.isnan(data[name]), size)
             stays = np.bincount(self.places, data[name] == 1, size)
@@ -175,15 +158,18 @@ def _outcome_names(rows: FittedRows) -> dict[int, str]:
     return dict(enumerate(" ".join(map(as_label, pd.Series(each).dropna())) for each in answers))
 
 
-def _gather(parts: Sequence[tuple[Array, Columns]], wanted: Any, size: int) -> dict[str, Array]:
-    gathered = {}
-    for name in ("outcome", "response_time", "reward", *STAYS):
-        if name in parts[0][1]:
-            column = np.full(size, np.nan)
-            for positions, columns in parts:
-                column[positions] = columns[name]
-            gathered[name] = column[wanted]
-    return gathered
+def _gather(
+    parts: Sequence[tuple[FittedRows, Columns]], wanted: Any, size: int
+) -> dict[str, Array]:
+    """The real or simulated answers of all parts, on the `wanted` rows of the table."""
+    gathered = defaultdict[str, Array](lambda: np.full(size, np.nan))
+    for rows, answers in parts:
+        columns = {name: answers[name] for name in ("outcome", "response_time") if name in answers}
+        if rows.model.sequential and "reward" in rows.data:
+            columns |= find_stays(rows.data, answers["outcome"])
+        for name, column in columns.items():
+            gathered[name][rows.positions] = column
+    return {name: column[wanted] for name, column in gathered.items()}
 
 
 def _judge(rows: pd.DataFrame, simulated: Array) -> pd.DataFrame:

@@ -162,6 +162,11 @@ def test_checks_notice_stickiness_that_the_model_lacks(stickiness, is_missed):
     assert np.average(wins["observed"], weights=wins["n"]) == pytest.approx(wanted)
 
 
+def test_checks_pass_true_learners_whose_other_options_payoffs_are_unknown():
+    fits = [fit(people(24, seed), MODEL, predictive_checks=True) for seed in range(3)]
+    assert all("fit_adequate" in [note.code for note in each.notes] for each in fits)
+
+
 def test_go_no_go_learners_are_not_said_to_make_no_errors():
     table = people()
     goes = table["response"] == "f"

@@ -82,6 +82,9 @@ class FeedbackModel(ChoiceModel):
     def decode_outcomes(self, outcomes: Columns) -> dict[str, Array]:
         return super().decode_outcomes(outcomes) | {"outcome": outcomes["reward"]}
 
+    def draw_next(self, values: Columns, data: Columns, random: np.random.Generator) -> Columns:
+        return ChoiceModel.draw(self, values, data, random)
+
 
 class LearningModel(FeedbackModel):
     """A learning model that is written one trial at a time, for many blocks side by side.

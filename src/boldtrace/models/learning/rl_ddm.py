@@ -118,6 +118,9 @@ class LearningDiffusion(Diffusion):
         played = delta_rule.play(values, data, self.coding, respond)
         return played | {"outcome": played["choice"], "response_time": times}
 
+    def draw_next(self, values: Columns, data: Columns, random: np.random.Generator) -> Columns:
+        return super().draw(values, data, random)
+
     def quantities(self) -> tuple[Quantity, ...]:
         own = [replace(each, depends_on=()) for each in super().quantities()]
         return *delta_rule.QUANTITIES, *own

@@ -20,7 +20,7 @@ def check_part(checks: pd.DataFrame, file: Path, table: Path | None) -> Markup:
         return Markup()
     is_pooled = checks["participant_id"] == EVERYONE
     timed = checks["statistic"].str.startswith(RESPONSE_TIME)
-    kinds = {"Share, or mean outcome": ~timed, "Response time (s)": timed}
+    kinds = {"Share": ~timed, "Response time (s)": timed}
     kinds = {name: rows for name, rows in kinds.items() if (rows & is_pooled).any()}
     drawn = {name: _clearest(checks.loc[rows & is_pooled]) for name, rows in kinds.items()}
     heights = [max(0.16 * len(rows) + 0.6, 2.6) for rows in drawn.values()]
