@@ -89,5 +89,8 @@ def _checked_confounds(run: Run, analysis: Analysis, findings: Findings) -> pd.D
     confounds = read_confounds(path := run.preprocessed.confounds)
     with blaming(path):
         chosen = nuisance_columns(findings.scans[run.name], analysis.glm, confounds).columns
+        if wanted := analysis.connectivity.confounds:
+            cleaning = analysis.glm.model_copy(update={"confounds": wanted})
+            nuisance_columns(findings.scans[run.name], cleaning, confounds)
     findings.warn(run.name, *mask_notes(confounds, chosen))
     return confounds
