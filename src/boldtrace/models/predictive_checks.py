@@ -214,8 +214,7 @@ def _verdicts(checks: pd.DataFrame) -> list[Note]:
         )
         text = (
             f"The model departs from {len(failed)} of {len(pooled)} statistics of the data by "
-            f"more than "
-            f"chance. {' '.join(quoted)}"
+            f"more than chance. {' '.join(quoted)}"
         )
         notes.append(Note.caution("fit_misses", text, count=len(failed), statistics=len(pooled)))
     if people := sorted(set(checks.loc[checks["misfit"], "participant_id"]) - {EVERYONE}):

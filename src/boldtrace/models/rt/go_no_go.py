@@ -54,8 +54,10 @@ class GoNoGo(Diffusion):
         if len(shown) < 2 and not any("~" in written for written in settings.parameters):
             cause = "No column of a few stimuli says which trials are go and which no-go."
             raise InputError(cause, "Name it with --column stimulus=NAME.")
-        text = "A press is at the upper bound. A trial of any kind without a press reached the "
-        "lower bound or ran out of time."
+        text = (
+            "A press is at the upper bound. A trial of any kind without a press reached the "
+            "lower bound or ran out of time."
+        )
         notes = [Note.info("go_no_go", text), *responses.timing_notes(coding)]
         return coding | {"stimuli": shown, "notes": notes}
 

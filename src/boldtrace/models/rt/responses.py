@@ -293,8 +293,7 @@ def check_units(table: pd.DataFrame, settings: BehaviourSettings) -> None:
             cause = f"The median response time of {participant} is {median:g}: milliseconds?"
             raise InputError(cause, declare_milliseconds("response_time"))
         if (median := medians[participant]) < _FASTEST_MEDIAN:
-            cause = f"The median response time of {participant} is {median:g} s, which is too "
-            "fast to be real."
+            cause = f"The median response time of {participant} is {median:g} s, which is too fast."
             raise InputError(cause, "Give seconds; were they divided by 1000 once too often?")
         if endless[participant] > max(3, _MOST_ENDLESS * count):
             raise InputError(
@@ -387,8 +386,8 @@ def timing_notes(coding: Mapping[str, Any]) -> list[Note]:
             Note.notice(
                 "censored_at_slowest",
                 "No deadline is given, so trials with no response are censored at each "
-                "participant's slowest "
-                f"response ({span} s). If the task had a time limit, set events.deadline.",
+                f"participant's slowest response ({span} s). If the task had a time limit, set "
+                "events.deadline.",
                 least=times[0],
                 most=times[-1],
             )

@@ -56,8 +56,7 @@ class ConnectivitySettings(Settings):
         ge=0,
         le=10_000,
         description="Resamples behind each edge's stability; 0 for none. By default there are "
-        "200, or "
-        "fewer for large graphs and slow methods.",
+        "200, or fewer for large graphs and slow methods.",
     )
     condition: str | None = Field(
         default=None, description="Find the graph in this condition's single-trial responses."
@@ -74,8 +73,7 @@ class ConnectivitySettings(Settings):
     confounds: tuple[str, ...] | None = Field(
         default=None,
         description="Confounds to remove, written as in `[glm]`. By default they are those of "
-        "`[glm]`, and "
-        "`global_signal` where the run has it, or else `wm_csf`.",
+        "`[glm]`, and `global_signal` where the run has it, or else `wm_csf`.",
     )
     remove_task: bool = Field(
         default=True,

@@ -141,7 +141,8 @@ def _chosen(wanted: Sequence[str], confounds: pd.DataFrame, notes: list[Note]) -
             )
         else:
             raise InputError(
-                f"The confounds table has no column '{word}' (setting glm.confounds).",
+                f"The confounds table has no column '{word}', which glm.confounds or "
+                "connectivity.confounds names.",
                 suggest(word, [*present, *_SETS, "acompcor"]),
             )
     notes += mask_notes(confounds, chosen)

@@ -38,8 +38,8 @@ def height_notes(table: pd.DataFrame, used: Collection[str]) -> Iterator[Note]:
                 Note.notice(
                     "heights_unused",
                     f"The events' column '{name}' is not used: every trial is modelled at a "
-                    "height of "
-                    f'1. To test it, add a trend, as in --set "trends.{name}.column={name}".',
+                    "height of 1. To test it, add a trend, as in "
+                    f'--set "trends.{name}.column={name}".',
                     column=name,
                 )
             )

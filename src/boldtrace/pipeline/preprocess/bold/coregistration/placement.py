@@ -78,8 +78,7 @@ def place_run(
                 f"The run could not be registered to the T1w from any start (score {score:.2f}, "
                 f"where {FAILED_BELOW} is needed).",
                 "Check that both show the same head, and that their headers orient it correctly. "
-                "If "
-                "a viewer shows them aligned, list the run under preprocess.aligned_by_header.",
+                "If a viewer shows them aligned, list the run under preprocess.aligned_by_header.",
             )
     if score < DOUBTFUL_BELOW:
         doubts.append(
