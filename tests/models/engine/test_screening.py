@@ -67,6 +67,8 @@ def test_swapped_keys_are_found_among_several_stimuli_without_right_answers(stud
     swapped = trials.participant_id.isin(["sub-2", "sub-5", "sub-6"])
     trials["response"] = np.where((trials.response == "old") ^ swapped, "f", "j")
     assert doubts(trials) == {"reversed": ("sub-2", "sub-5", "sub-6")}
+    # Learners may each have been taught other keys.
+    assert not doubts(trials.assign(outcome=trials.index % 2))
 
 
 def test_one_rating_throughout_is_named_in_fits_and_rocs(ratings):

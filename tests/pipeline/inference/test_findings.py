@@ -65,6 +65,8 @@ def test_a_region_test_names_those_without_whom_it_is_not_significant():
     one_voxel = as_maps(effects.reshape(-1, 1, 1, 1))
     clusters = analyse_group(one_voxel, GroupSettings(inference="fdr"), space=None).clusters
     assert clusters["hangs_on"][0] == ", ".join(expected)
+    notes = region_tables(subjects, ["a"], GroupSettings(model="ols")).notes
+    assert [(note.code, note.values["count"]) for note in notes] == [("borderline", len(expected))]
 
 
 @pytest.mark.parametrize("inference", ["cluster", "voxel", "tfce"])

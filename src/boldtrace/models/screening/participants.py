@@ -159,7 +159,8 @@ class _People:
             pd.factorize(np.where(self.given > 0, words, np.nan))
             for words in (self.shown, self.keys)
         )
-        if len(keys) != 2 or not 2 <= len(kinds) <= _MOST_STIMULI:
+        # Where people learn from outcomes, each may have been taught other keys.
+        if "outcome" in self.table or len(keys) != 2 or not 2 <= len(kinds) <= _MOST_STIMULI:
             return np.zeros(len(self.names), bool)
         weight = self.given * (kind >= 0)
         usual = self.total(weight * key) / np.maximum(self.total(weight), 1)

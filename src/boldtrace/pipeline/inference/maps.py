@@ -218,7 +218,10 @@ def _with_influence(
     for row in np.flatnonzero(clusters["significant"]):
         own = hangs_on(survives[:, np.searchsorted(places, voxels[row])].max(axis=1), names)
         column[row] = ", ".join(own) or np.nan
-        notes += hanging_notes(f"Cluster {row + 1}{where}", own, cluster=row + 1)
+        place = clusters["region"].iloc[row] if "region" in clusters else None
+        label = f"Cluster {row + 1}{where}" + f" ({place})" * isinstance(place, str)
+        notes += hanging_notes(label, own, cluster=row + 1)
+    notes.sort(key=lambda note: note.code == "borderline")
     test.notes.extend(notes[:_MOST_HANGING])
     return clusters.assign(hangs_on=column)
 

@@ -30,12 +30,15 @@ def hangs_on(survives: Array, participant_ids: Sequence[str]) -> list[str]:
 
 
 def hanging_notes(result: str, names: Sequence[str], **values: object) -> list[Note]:
-    """A note if a few subjects are named. Many mean only that p is close to the level.
+    """A note that names a few subjects. Many mean that p is close to the level.
 
     `result` opens the sentence, as in "Cluster 2".
     """
-    if not 0 < len(names) <= _MOST_NAMED:
+    if not names:
         return []
+    if len(names) > _MOST_NAMED:
+        text = f"{result} is borderline: it is lost without any one of {len(names)} subjects."
+        return [Note.caution("borderline", text, count=len(names), **values)]
     whom = "that subject" if len(names) == 1 else "any one of them"
     text = f"{result} hangs on {listed(names)}: it is not significant without {whom}."
     return [Note.caution("hangs_on_participant", text, participants=names, **values)]

@@ -57,6 +57,8 @@ def pooled_skewness(scores: Array, direction: Array, mask: Array, voxel_size: Ar
     skewness, noise = parts.sum(axis=0), _CENTRED * folds * parts.var(axis=0, ddof=1)
     kept = np.maximum(1 - noise / np.maximum(skewness**2, 1e-30), 0)
     pooled = kept * skewness / smoothed(np.ones(len(blocks)))
+    if len(scores) > 1:  # each voxel has its own direction, so a neighbour's sign says nothing
+        return pooled
     wide = np.zeros(math.prod(shape), np.float32)
     # Halved, so that an even skew is judged by its average and not by its noisiest neighbour.
     wide[blocks] = pooled[0] / 2

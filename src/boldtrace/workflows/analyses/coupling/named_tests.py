@@ -32,7 +32,8 @@ def _ppi(name: str, one: PpiSettings) -> NamedTest:
 def _seed_map(name: str, one: SeedMapSettings) -> NamedTest:
     series = f"single-trial responses to {one.condition}" if one.condition else "cleaned series"
     meaning = f"Correlation with the seed {one.seed}, of the {series}, as Fisher's z."
-    sides = f"Positive correlation with {one.seed}", f"Negative correlation with {one.seed}"
+    kind = f"beta-series correlation ({one.condition})" if one.condition else "correlation"
+    sides = f"Positive {kind} with {one.seed}", f"Negative {kind} with {one.seed}"
     return NamedTest(name, lambda _: meaning, map_steps, sides=sides, measure=FISHER_Z)
 
 

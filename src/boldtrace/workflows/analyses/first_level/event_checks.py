@@ -25,7 +25,7 @@ def check_events(run: Run, analysis: Analysis, findings: Findings) -> None:
     findings.trials[run.name] = trials = read_trials(run, analysis.events, analysis.conditions)
     findings.warn(run.name, *trials.notes)
     for reason, count in trials.dropped.items():
-        text = f"Rows are dropped: {reason}."
+        text = f"Some rows do not count as trials: {reason}."
         findings.warn(run.name, Note.notice("rows_dropped", text, reason=reason, count=count))
     if not len(trials.table) and not analysis.events.rest:
         cause = "It has no trial left after the [events] settings."

@@ -66,7 +66,8 @@ DISAGREEMENTS = {
     ),
     UNADJUSTED_ONLY: (
         "only_unadjusted",
-        "Significant only without the adjustment for response time, so perhaps time on task: {}.",
+        "Significant only without the adjustment for response time, so time on task is not ruled "
+        "out: {}.",
     ),
 }
 

@@ -1,6 +1,6 @@
 """What the report says of each named group test: its maps, regions and edges together."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import pandas as pd
 from markupsafe import Markup
@@ -70,19 +70,30 @@ def _tables(results: Results, model: str) -> Iterator[tuple[str, Markup]]:
         names = output_names.REGION_TESTS, output_names.REGION_TESTS_SIDECAR
         rows, shown = _own_rows(results, model, *names)
         found = rows.loc[(rows["p_holm"] <= alpha) & (rows[COLUMN].isna() | (rows[COLUMN] == BOTH))]
-        places = [
+        found_in = (
             f"{test} in {region}" for test, region in found[["contrast", "region"]].to_numpy()
-        ]
+        )
+        places = _signed(found_in, found)
         about = page.paragraph("Each test is corrected over the regions (Holm).")
         body = page.join(page.heading("Regions"), about, shown)
         yield _sentence("Regions", places, len(rows), alpha), body
     if EDGE_TESTS_STEP in results.finished:
         names = output_names.EDGE_TESTS, output_names.EDGE_TESTS_SIDECAR
         rows, shown = _own_rows(results, model, *names)
-        found = rows.loc[rows["p_holm"] <= alpha, ["source", "target", "directed"]].to_numpy()
-        places = [f"{x} {'→' if str(sure) == 'True' else '–'} {y}" for x, y, sure in found]
+        found = rows.loc[rows["p_holm"] <= alpha]
+        edges = found[["source", "target", "directed"]].to_numpy()
+        found_in = (f"{x} {'→' if str(sure) == 'True' else '–'} {y}" for x, y, sure in edges)
+        places = _signed(found_in, found)
         body = page.join(page.heading("Edges"), page.paragraph(_OF_EDGES), shown)
         yield _sentence("Edges", places, len(rows), alpha), body
+
+
+def _signed(names: Iterable[str], tests: pd.DataFrame) -> list[str]:
+    """Each name with its effect's sign. An F test has none."""
+    return [
+        name if pd.isna(effect) else f"{name} ({'positive' if effect > 0 else 'negative'})"
+        for name, effect in zip(names, tests["effect"].where(tests["f"].isna()), strict=True)
+    ]
 
 
 def _own_rows(

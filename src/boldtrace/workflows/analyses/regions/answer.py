@@ -20,6 +20,7 @@ from ....pipeline.wording import counted, name_some
 from ...report.page import Answer, anchor_of
 from ..group.map_section import DISAGREEMENTS
 from ..left_out import LEFT_OUT_CODES
+from ..named_tests import slope_sides
 from ..results import Results
 from .section import TITLE, region_changes
 
@@ -45,10 +46,14 @@ def region_answer(results: Results) -> Answer:
 
 
 def _findings(results: Results, plain: pd.DataFrame) -> Iterator[str]:
-    for test in results.tests:
-        own = plain.loc[plain["contrast"].astype(str) == test.name]
-        sides = zip(results.sides(test), (1, -1), strict=True)
-        for side, sign in [(f"An effect of {test.name}", 1)] if test.is_f else sides:
+    words = {
+        test.name: (f"An effect of {test.name}",) if test.is_f else results.sides(test)
+        for test in results.tests
+    }
+    # What is modelled beside a regressor, such as the outcome, has region tests but no map.
+    for name in dict.fromkeys([*words, *map(str, plain["contrast"])]):
+        own = plain.loc[plain["contrast"].astype(str) == name]
+        for side, sign in zip(words.get(name) or slope_sides(name), (1, -1), strict=False):
             if regions := list(dict.fromkeys(map(str, own.loc[sign * own["z"] > 0, "region"]))):
                 yield f"{side} in {name_some(regions, _MOST_NAMED)}."
 
