@@ -100,7 +100,7 @@ def test_rows_of_zeros_make_no_edge_and_are_named(read, tmp_path):
     BLANKED.fillna(0).to_csv(tmp_path / "t.csv", index=False)
     (graph,) = analyse_connectivity({"one": [read()]}, ConnectivitySettings(resamples=0))
     assert graph.edges.empty
-    assert "7 rows of zeros" in " ".join(graph.cautions)
+    assert "rows of zeros (7)" in " ".join(graph.cautions)
 
 
 @pytest.mark.parametrize("regions", [2, 3, 20])

@@ -113,7 +113,9 @@ def test_named_tests_read_no_run_again_and_find_what_was_planted(tmp_path, open_
     edges = results.tables["edge_tests"].set_index("model")
     assert edges["z"]["change"] > 2 > edges["z"]["by_site"]
     assert "24 scans of 12 subjects" in (study.out / "group/task-x_methods.txt").read_text()
-    assert "Group test: change" in open_page(summary.report).locator("h2").all_inner_texts()
+    page = open_page(summary.report)
+    assert "Group test: change" in page.locator("h2").all_inner_texts()
+    assert "up in active (positive)" in page.locator(".answers").inner_text()
 
     varied = run_study(study.request("variants.strict.group.alpha=0.0001"), study.out)
     assert not varied.failures

@@ -226,7 +226,7 @@ def _is_constant(values: Array) -> Array:
 
 def _scrubbing(cleaned: Mapping[str, CleanedRun]) -> list[Note]:
     counts = sum((Counter(run.scrubbed) for run in cleaned.values()), Counter())
-    marks = listed([f"{count:,} {reason}" for reason, count in counts.items()])
+    marks = listed([f"{reason} ({count:,})" for reason, count in counts.items()])
     runs = [name for name, run in cleaned.items() if run.scrubbed]
     text = f"Censored as scrubbed volumes: {marks}, in {name_some(runs)}."
     return [Note.notice("volumes_scrubbed", text, counts=counts, runs=runs)] if counts else []
