@@ -59,6 +59,8 @@ def test_recipes_run_and_draw_their_pictures(recipe, practice_folder, monkeypatc
     if recipe == "decoding" and not Path("clinic").exists():
         follow(_on_a_tiny_study("patients-by-session").split("## Settings")[0])
     picture = Path(RECIPE_PICTURES[recipe])
+    if recipe == "robustness":  # four participants give no finding to draw, only the table
+        picture = Path("results/group/task-samedifferent_robustness.tsv")
     picture.unlink(missing_ok=True)
     follow(_on_a_tiny_study(recipe))
     assert picture.is_file()

@@ -271,7 +271,8 @@ class FitGlm(_Stage):
         ]
         maps, designs, notes = fit_loose_runs(runs, name, analysis, num_threads)
         _warn(name, notes)
-        folder, found = folder / "maps", maps.effects.estimates
+        # Nipype spares this folder, and `AnalyseGroup` needs the slopes beside the effects.
+        folder, found = folder / "_nipype/maps", maps.effects.estimates
         for test in (test for test in tests or () if test not in found):
             raise InputError(f"There is no estimate of '{test}'.", suggest(test, found), bold[0])
         prefix = "_".join([name, *_shared_entities(bold, ("ses", "task", "space"))])

@@ -153,7 +153,7 @@ def test_where_the_skew_turns_both_signs_are_allowed_for():
     mask = np.ones((12,) * 3, bool)
     effects = skewed_maps(smooth_null_maps, 0.35, turned=True)(200, mask, np.random.default_rng(0))
     scores = effects / np.linalg.norm(effects, axis=0)
-    candidates = pooled_skewness(scores[None], np.ones((1, mask.sum())), mask, 3)
+    candidates = pooled_skewness(scores[None], np.ones((1, mask.sum())), mask, 3, turning=True)
     border, true = candidates.reshape(-1, *mask.shape)[:, 5:7], 1.1 / np.sqrt(200)
     assert np.median(border.max(axis=0)) > true / 3 and np.median(border.min(axis=0)) < -true / 3
 

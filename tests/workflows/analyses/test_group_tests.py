@@ -1,5 +1,7 @@
 """Named group tests and conjunctions in a whole study, and in `boldtrace group`."""
 
+import tomllib
+
 import nibabel as nib
 import numpy as np
 import pandas as pd
@@ -98,14 +100,24 @@ def test_named_tests_read_no_run_again_and_find_what_was_planted(tmp_path, open_
     changes = [
         np.subtract(
             *(
-                results.map("up", "effect", participant=sub, session=s).dataobj
+                results.map("up", "effect", participant=sub, session=s, desc="unadjusted").dataobj
                 for s in ("post", "pre")
             )
         )
         for sub in ARMS["participant_id"]
     ]
     welch = stats.ttest_ind(changes[1::2], changes[::2], equal_var=False).pvalue
-    np.testing.assert_allclose(results.map("up", "p", model="change").dataobj, welch, atol=1e-4)
+    plain = results.map("up", "p", model="change", desc="unadjusted")
+    np.testing.assert_allclose(plain.dataobj, welch, atol=1e-4)
+    # The adjusted maps are moved to one response time, by `group` as by `run`.
+    alone = boldtrace.group(
+        sorted(study.out.glob("sub-*/ses-*/func/*contrast-up_stat-effect_statmap.nii.gz")),
+        participants=ARMS,
+        tests={"change": tomllib.loads(MORE)["group"]["tests"]["change"]},
+        permutations=200,
+    )
+    adjusted = results.map("up", "p", model="change")
+    np.testing.assert_allclose(alone.tests["change"].p.dataobj, adjusted.dataobj, atol=1e-4)
 
     regions = results.tables["regions"].query("region == 'active'").groupby(["model", "contrast"])
     p = regions["p_holm"].max()

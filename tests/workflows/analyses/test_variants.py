@@ -90,6 +90,7 @@ def test_variants_equal_runs_of_their_own_share_steps_and_overwrite_nothing(tmp_
     adjusted = rest.loc[rest["adjusted"].astype(str) == "True", "effect"]
     assert without["effect"] == pytest.approx(adjusted.mean(), rel=0.02)
     assert "does not hold in: flipped" in summary.report.read_text()
+    assert (study.out / "group/figures/task-x_robustness.svg").stat().st_size > 0
 
     main, flipped = (boldtrace.load_results(study.out, variant=one) for one in (None, "flipped"))
     effect = [one.map("up", "effect").get_fdata() for one in (main, flipped)]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -105,6 +106,23 @@ def _read_volumes(folder: Path, stem: str, stats: Sequence[str]) -> Array:
     return np.array([list(read_frames(read_header(path))) for path in paths]).swapaxes(0, 1)
 
 
+def _read_slopes(folder: Path, stem: str, sidecar: Mapping[str, Any]) -> list[SpeedSlope]:
+    speed = Speed(sidecar["ResponseTime"], sidecar["DurationStretch"])
+    stored = _SLOPE_STATS if "SpeedShift" in sidecar else _SLOPE_STATS[:3]
+    padding = [(0, len(_SLOPE_STATS) - len(stored)), *[(0, 0)] * 3]
+    return [SpeedSlope(speed, np.pad(own, padding)) for own in _read_volumes(folder, stem, stored)]
+
+
+def slope_beside(effect_file: Path) -> SpeedSlope | None:
+    """How an effect map depends on the subject's speed, if our own files beside it say so."""
+    folder = effect_file.parent
+    stem = effect_file.name.removesuffix(map_path(Path(), "", "effect").name)
+    described = map_path(folder, stem, "z", ".json")
+    if described.exists() and "DurationStretch" in (sidecar := read_json(described)):
+        return _read_slopes(folder, stem, sidecar)[0]
+    return None
+
+
 def maps_at_mean_speed(
     maps: Mapping[str, Sequence[StatMap]], compared: bool = True
 ) -> dict[str, list[StatMap]]:
@@ -150,11 +168,7 @@ def read_map(folder: Path, prefix: str, name: str, unadjusted: bool = False) -> 
         volume[missing] = np.nan
     slopes: list[SpeedSlope | None] = [None] * sidecar.get("Rows", 1)
     if adjusted and "ResponseTime" in sidecar:
-        speed = Speed(sidecar["ResponseTime"], sidecar["DurationStretch"])
-        stored = _SLOPE_STATS if "SpeedShift" in sidecar else _SLOPE_STATS[:3]
-        padding = [(0, len(_SLOPE_STATS) - len(stored)), *[(0, 0)] * 3]
-        values = _read_volumes(folder, stem, stored)
-        slopes = [SpeedSlope(speed, np.pad(own, padding)) for own in values]
+        slopes = [*_read_slopes(folder, stem, sidecar)]
     if "Rows" not in sidecar:
         return StatMap(effect, variance, z.data, z.affine, is_f, adjusted, slopes[0])
     pairs = np.where(missing, np.nan, _read_volumes(folder, stem, ("effect", "variance")))

@@ -2,8 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,8 @@ from ..bids.exclusions import excluded_items
 from ..bids.index import comparable
 from ..bids.participants import select_participants
 from ..errors import InputError
-from ..glm.statmap import StatMap
+from ..glm.speed import at_mean_speed
+from ..glm.statmap import StatMap, slope_beside
 from ..imaging.images import Volume, canonical, read_volume
 from ..imaging.interpolation import resample
 from ..notes import Note
@@ -36,10 +37,12 @@ class ExternalMaps:
     notes: tuple[Note, ...]
     scans: dict[str, StatMap]
 
-    def for_named_test(self, by_session: bool) -> dict[str, StatMap]:
+    def for_named_test(self, by_session: bool, compared: bool) -> dict[str, StatMap]:
         """Each scan's map, or else the mean of each subject's."""
-        read = {split_scan(name): one for name, one in self.scans.items()}
-        return self.scans if by_session else _one_each(read, average=True)
+        read = _at_one_speed({split_scan(name): one for name, one in self.scans.items()}, compared)
+        if by_session:
+            return dict(zip(self.scans, read.values(), strict=True))
+        return _one_each(read, average=True)
 
 
 def read_external_maps(
@@ -50,12 +53,16 @@ def read_external_maps(
     participant_labels: Collection[str] = (),
     exclude: Collection[str] = (),
     average_sessions: bool = False,
+    compared: bool = True,
+    origin: Callable[[Path], Path] = Path,
 ) -> ExternalMaps:
     """Read effect maps, pairing variances and two `sessions` with them by their paths' labels.
 
     NaN is missing, and so is zero in a map that has more zeros than NaNs. `space` overrides the
     files' `space-` entity. Only maps of `participant_labels` outside `exclude` are read. Unless
     they are paired, a subject's several sessions are refused, or with `average_sessions` averaged.
+    boldtrace's own maps are moved to their mean response time; `compared` is as in `at_mean_speed`.
+    `origin` gives the file that a temporary copy came from.
     """
     _check_kinds(effects, variances)
     effect_files, variance_files = _by_subject(effects), _by_subject(variances)
@@ -69,8 +76,10 @@ def read_external_maps(
     notes: list[Note] = []
     chosen = _chosen(effect_files, participant_labels, exclude, notes)
     read = {key: _read(effect_files[key], variance_files.get(key)) for key in chosen}
+    read = {key: _with_slope(one, origin(effect_files[key])) for key, one in read.items()}
     _refuse_copies(read, effect_files)
-    maps = _paired(read, sessions, notes) if sessions else _one_each(read, average_sessions)
+    moved = _at_one_speed(read, compared)
+    maps = _paired(moved, sessions, notes) if sessions else _one_each(moved, average_sessions)
     space = _space(effects, space, next(iter(maps.values())), notes)
     return ExternalMaps(maps, space, tuple(notes), {scan_name(*key): read[key] for key in read})
 
@@ -189,6 +198,30 @@ def _read(effect_file: Path, variance_file: Path | None) -> StatMap:
     if not present.any():
         raise InputError("The map is empty.", "Leave this subject out.", effect_file)
     return StatMap(np.where(present, effect.data, np.nan), variance, None, effect.affine)
+
+
+def _with_slope(one: StatMap, effect_file: Path) -> StatMap:
+    if (slope := slope_beside(effect_file)) is None:
+        return one
+    affine = read_volume(effect_file).affine
+    turned = [canonical(Volume(own, affine)).data for own in slope.values]
+    return replace(one, slope=replace(slope, values=np.array(turned)))
+
+
+def _at_one_speed(read: dict[_Key, StatMap], compared: bool) -> dict[_Key, StatMap]:
+    """Maps without variances move too, and stay without."""
+    if len({one.effect.shape for one in read.values()}) > 1:  # the test names that fault
+        return read
+    whole = [
+        replace(one, variance=np.zeros_like(one.effect))
+        if one.slope and one.variance is None
+        else one
+        for one in read.values()
+    ]
+    return {
+        key: replace(new, variance=None if old.variance is None else new.variance)
+        for (key, old), new in zip(read.items(), at_mean_speed(whole, compared), strict=True)
+    }
 
 
 def _one_each(read: dict[_Key, StatMap], average: bool) -> dict[str, StatMap]:

@@ -157,3 +157,9 @@ class GroupSettings(Settings):
         if self.test in self.covariates:
             raise ValueError(f"'{self.test}' is tested, so it cannot also be a covariate")
         return self
+
+    def compares(self, name: str | None = None) -> bool:
+        """Whether the default test, or a named one, is more than the mean of the participants."""
+        if name is not None:
+            return self.tests[name].formula.strip() != "1"
+        return self.test != "mean" or bool(self.covariates or self.sessions)

@@ -194,7 +194,15 @@ def group(
         if not effects:
             raise few
         found = read_external_maps(
-            effects, spreads, test.sessions, space, labels, exclude, bool(test.tests)
+            effects,
+            spreads,
+            test.sessions,
+            space,
+            labels,
+            exclude,
+            bool(test.tests),
+            test.compares(),
+            inputs.origin,
         )
         if len(subjects := found.maps) < 2:
             raise few
@@ -231,7 +239,10 @@ def _named_tests(
 ) -> list[tuple[NamedModel, dict[str, StatMap]]]:
     """Each with its maps. A fault in any design is found before anything is computed."""
     asked = [
-        (NamedModel(name, test, people), found.for_named_test(is_by_session(test)))
+        (
+            NamedModel(name, test, people),
+            found.for_named_test(is_by_session(test), settings.compares(name)),
+        )
         for name, test in settings.tests.items()
     ]
     for model, maps in asked:

@@ -50,7 +50,8 @@ class AnovaRefits:
             direction[:, part] = estimate / _length(estimate, 0)
             scores[:, :, part] = errors.swapaxes(0, 1) / _length(errors, (0, 1))
         scores *= np.sqrt(self.model.tested, dtype=np.float32)
-        self.skewness = pooled_skewness(scores, direction, mask, voxel_size)
+        # In an F test each voxel has its own direction, so a neighbour's sign says nothing.
+        self.skewness = pooled_skewness(scores, direction, mask, voxel_size, len(scores) == 1)
         known = np.isfinite(dofs).all(axis=0)
         rows, dof = np.median(dofs[:, known], axis=1) if known.any() else (1, 1)
         points = np.arange(TABLE_POINTS) / TABLE_POINTS

@@ -52,7 +52,10 @@ class MixedRefits:
         self.screen = Screen(as_sample(effects, variances, np.float32), design, floor)
         self.matrix = np.column_stack([self.screen.covariates, tested_column(design)])
         direction = np.ones((1, self.screen.count))
-        self.skewness = pooled_skewness(self._scores(), direction, mask, voxel_size)
+        # Any other test must pass its shuffles too, and they keep the skew wherever it turns.
+        self.skewness = pooled_skewness(
+            self._scores(), direction, mask, voxel_size, design.tests_mean
+        )
 
     def schemes(self, most: int, seed: int) -> dict[SchemeName, PermutationScheme]:
         design, schemes = self.design, dict[SchemeName, PermutationScheme]()

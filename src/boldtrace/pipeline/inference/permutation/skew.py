@@ -27,11 +27,14 @@ _FOLDS = 8  # sets of subjects, whose disagreement measures the noise in the ske
 _CENTRED = 6 / 15  # the variance of normal values' third moment about their own mean, and about 0
 
 
-def pooled_skewness(scores: Array, direction: Array, mask: Array, voxel_size: ArrayLike) -> Array:
+def pooled_skewness(
+    scores: Array, direction: Array, mask: Array, voxel_size: ArrayLike, turning: bool
+) -> Array:
     """Candidates [candidate, voxel] for the skewness along a unit `direction` [column, voxel].
 
     `scores` [column, subject, voxel] are each subject's part in the error of the estimate, scaled
     so that their sums of squares and products are the identity. `voxel_size` is in mm.
+    `turning` adds the candidates for skew that changes sign.
     """
     from scipy.ndimage import gaussian_filter, maximum_filter, minimum_filter
 
@@ -57,7 +60,7 @@ def pooled_skewness(scores: Array, direction: Array, mask: Array, voxel_size: Ar
     skewness, noise = parts.sum(axis=0), _CENTRED * folds * parts.var(axis=0, ddof=1)
     kept = np.maximum(1 - noise / np.maximum(skewness**2, 1e-30), 0)
     pooled = kept * skewness / smoothed(np.ones(len(blocks)))
-    if len(scores) > 1:  # each voxel has its own direction, so a neighbour's sign says nothing
+    if not turning:
         return pooled
     wide = np.zeros(math.prod(shape), np.float32)
     # Halved, so that an even skew is judged by its average and not by its noisiest neighbour.

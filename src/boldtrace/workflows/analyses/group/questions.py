@@ -46,11 +46,7 @@ class Question:
     @property
     def compares(self) -> bool:
         """Whether it is more than the mean of the participants."""
-        if self.name is not None:
-            return self.settings.tests[self.name].formula.strip() != "1"
-        return self.settings.test != "mean" or bool(
-            self.settings.covariates or self.settings.sessions
-        )
+        return self.settings.compares(self.name)
 
     def scans(self, runs: dict[str, tuple[Run, ...]]) -> dict[str, tuple[Run, ...]]:
         """The runs of each row of the design, given each participant's."""
