@@ -15,8 +15,8 @@ from ...pipeline.tables import write_table
 from .graph import Graph
 from .settings import ConnectivitySettings
 
-_TEXT = ("region", "participant_id", "source", "target", "sign", "reason")
-_FLAGS = ("directed", "two_way")
+_TEXT: tuple[str, ...] = ("region", "participant_id", "source", "target", "sign", "reason")
+_FLAGS: tuple[str, ...] = ("directed", "two_way")
 
 
 def write_graphs(graphs: Sequence[Graph], folder: Path, prefix: str = "") -> None:
