@@ -63,7 +63,7 @@ def at_mean_speed(scans: Sequence[Tested], compared: bool) -> list[Tested]:
 
     Scans that will be `compared` each move by their own slope, since an error in a shared one would
     pass for a difference between the slow and the fast. Otherwise they move by their mean slope,
-    which leaves their mean as it is and adds next to no noise.
+    which leaves their mean as it is and adds next to no noise. A variance may be absent.
     """
     if any(one.rows for one in scans) and len({len(one.rows) for one in scans}) == 1:
         rows = [
@@ -73,9 +73,7 @@ def at_mean_speed(scans: Sequence[Tested], compared: bool) -> list[Tested]:
             replace(one, rows=own) for one, own in zip(scans, zip(*rows, strict=True), strict=True)
         ]
     sloped = {
-        index: (one.effect, one.variance, one.slope)
-        for index, one in enumerate(scans)
-        if one.slope and one.variance is not None
+        index: (one.effect, one.variance, one.slope) for index, one in enumerate(scans) if one.slope
     }
     result = list(scans)
     if len(sloped) > 1:
@@ -87,13 +85,18 @@ def at_mean_speed(scans: Sequence[Tested], compared: bool) -> list[Tested]:
 
 
 def _moved(
-    scans: Sequence[tuple[Array, Array, SpeedSlope]], compared: bool
-) -> list[tuple[Array, Array]]:
+    scans: Sequence[tuple[Array, Array | None, SpeedSlope]], compared: bool
+) -> list[tuple[Array, Array | None]]:
     seconds = float(np.mean([slope.speed.seconds for *_, slope in scans]))
     gaps = [slope.speed.distance(seconds) for *_, slope in scans]
     if compared:
         return [
-            (effect + shift + gap * change, variance + added + 2 * gap * covariance + gap**2 * own)
+            (
+                effect + shift + gap * change,
+                None
+                if variance is None
+                else variance + added + 2 * gap * covariance + gap**2 * own,
+            )
             for (effect, variance, slope), gap in zip(scans, gaps, strict=True)
             for change, covariance, own, shift, added in [slope.values]
         ]

@@ -15,7 +15,7 @@ from ..bids.participants import select_participants
 from ..errors import InputError
 from ..glm.speed import at_mean_speed
 from ..glm.statmap import StatMap, slope_beside
-from ..imaging.images import Volume, canonical, read_volume
+from ..imaging.images import Volume, canonical, read_header, read_volume
 from ..imaging.interpolation import resample
 from ..notes import Note
 from ..space.template import SPACE, SPACES, brain_mask
@@ -203,25 +203,15 @@ def _read(effect_file: Path, variance_file: Path | None) -> StatMap:
 def _with_slope(one: StatMap, effect_file: Path) -> StatMap:
     if (slope := slope_beside(effect_file)) is None:
         return one
-    affine = read_volume(effect_file).affine
+    affine = read_header(effect_file).affine
     turned = [canonical(Volume(own, affine)).data for own in slope.values]
     return replace(one, slope=replace(slope, values=np.array(turned)))
 
 
 def _at_one_speed(read: dict[_Key, StatMap], compared: bool) -> dict[_Key, StatMap]:
-    """Maps without variances move too, and stay without."""
     if len({one.effect.shape for one in read.values()}) > 1:  # the test names that fault
         return read
-    whole = [
-        replace(one, variance=np.zeros_like(one.effect))
-        if one.slope and one.variance is None
-        else one
-        for one in read.values()
-    ]
-    return {
-        key: replace(new, variance=None if old.variance is None else new.variance)
-        for (key, old), new in zip(read.items(), at_mean_speed(whole, compared), strict=True)
-    }
+    return dict(zip(read, at_mean_speed(list(read.values()), compared), strict=True))
 
 
 def _one_each(read: dict[_Key, StatMap], average: bool) -> dict[str, StatMap]:
