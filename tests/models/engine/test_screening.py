@@ -67,8 +67,12 @@ def test_swapped_keys_are_found_among_several_stimuli_without_right_answers(stud
     swapped = trials.participant_id.isin(["sub-2", "sub-5", "sub-6"])
     trials["response"] = np.where((trials.response == "old") ^ swapped, "f", "j")
     assert doubts(trials) == {"reversed": ("sub-2", "sub-5", "sub-6")}
-    # Learners may each have been taught other keys.
-    assert not doubts(trials.assign(outcome=trials.index % 2))
+    # Learners may each have been taught other keys, but feedback alone makes nobody a learner.
+    trials["outcome"] = trials.index % 2
+    assert doubts(trials) == {"reversed": ("sub-2", "sub-5", "sub-6")}
+    for model, is_doubted in (("logit", True), ("rescorla-wagner", False)):
+        codes = [note.code for note in fit(trials, model, upper="j").notes]
+        assert ("reversed" in codes) == is_doubted
 
 
 def test_one_rating_throughout_is_named_in_fits_and_rocs(ratings):

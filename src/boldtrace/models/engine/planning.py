@@ -82,7 +82,8 @@ def plan_fits(
         cause = f"'{name}' is not a parameter of {' or '.join(models)}."
         raise InputError(cause, suggest(name, set[str]().union(*names)))
     plans = []
-    notes = screening_notes(max(shaped, key=len), settings.deadline, settings.correct)
+    learning = any(kind.sequential for kind in kinds)
+    notes = screening_notes(max(shaped, key=len), settings.deadline, settings.correct, learning)
     notes += [NOT_COUNTS] * ("count" in table and holds_counts(table) is False)
     for model, rows, levels, known in zip(models, shaped, coded, names, strict=True):
         statements = tuple(each for each in settings.parameters if stated[each] in known)

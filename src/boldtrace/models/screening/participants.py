@@ -29,11 +29,15 @@ _EXCLUDE = Note.info("exclusion_advice", "To leave people out, list them in part
 
 
 def screen_participants(
-    table: pd.DataFrame, deadline: float | None = None, correct: Mapping[str, Any] = {}
+    table: pd.DataFrame,
+    deadline: float | None = None,
+    correct: Mapping[str, Any] = {},
+    learning: bool = False,
 ) -> list[Note]:
     """Look for participants who did not do the task, or who are there twice.
 
-    `table` has the trials, or counts, of everyone, with each role under its own name.
+    `table` has the trials, or counts, of everyone, with each role under its own name. People
+    who are `learning` may each have been taught other keys, so theirs are not compared.
 
     Each note names its `participants`. Its code is one_key, reversed, at_chance, no_errors,
     too_fast, mostly_missed, idle, few, merged, alike or repeated.
@@ -48,14 +52,17 @@ def screen_participants(
     ]
     doubts += map(describe_repeat, find_repeats(table)[:_MOST_NAMED])
     people = _People(table, find_answers(table, deadline, correct))
-    return [*doubts, *(doubt for doubt in people.doubts() if doubt.values["participants"])]
+    return [*doubts, *(doubt for doubt in people.doubts(learning) if doubt.values["participants"])]
 
 
 def screening_notes(
-    table: pd.DataFrame, deadline: float | None = None, correct: Mapping[str, Any] = {}
+    table: pd.DataFrame,
+    deadline: float | None = None,
+    correct: Mapping[str, Any] = {},
+    learning: bool = False,
 ) -> list[Note]:
     """Notes on doubtful participants, and on labels that are nearly the same."""
-    notes = screen_participants(table, deadline, correct)
+    notes = screen_participants(table, deadline, correct, learning)
     if any(note.code != "no_errors" for note in notes):
         notes.append(_EXCLUDE)
     for role in (role for role in ("trial_type", *CATEGORIES) if role in table):
@@ -94,7 +101,7 @@ class _People:
         self.given = self.due * (~answers.missed & ~answers.idle & ~pd.isna(self.keys))
         self.shown = words_of(table, "stimulus" if "stimulus" in table else "trial_type")
 
-    def doubts(self) -> Iterator[Note]:
+    def doubts(self, learning: bool) -> Iterator[Note]:
         sizes = self.total(self.weight)
         few = sizes < _FEW * np.median(sizes)
         yield self.doubt("few", few, "had under a quarter of the usual number of trials.")
@@ -112,7 +119,7 @@ class _People:
         right = self.answers.right
         count, score = (self.total(self.due * rows) for rows in (right >= 0, right == 1))
         judged = (count >= _FEWEST_TRIALS) & ~one_key
-        against = self.opposed()
+        against = np.zeros(len(self.names), bool) if learning else self.opposed()
         if judged.any():
             accuracy, error = score / np.maximum(count, 1), 0.5 / np.sqrt(np.maximum(count, 1))
             usual, good = np.quantile(accuracy[judged], [0.5, 0.75])
@@ -159,8 +166,7 @@ class _People:
             pd.factorize(np.where(self.given > 0, words, np.nan))
             for words in (self.shown, self.keys)
         )
-        # Where people learn from outcomes, each may have been taught other keys.
-        if "outcome" in self.table or len(keys) != 2 or not 2 <= len(kinds) <= _MOST_STIMULI:
+        if len(keys) != 2 or not 2 <= len(kinds) <= _MOST_STIMULI:
             return np.zeros(len(self.names), bool)
         weight = self.given * (kind >= 0)
         usual = self.total(weight * key) / np.maximum(self.total(weight), 1)

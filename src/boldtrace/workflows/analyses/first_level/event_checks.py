@@ -88,7 +88,9 @@ def check_all_events(analysis: Analysis, findings: Findings) -> None:
     used = [*(trend.column or "" for trend in analysis.trends.values()), *behaviour.regressors]
     used += [factor.column for factor in analysis.factors.values()]
     findings.note(*condition_notes(trials), *time_notes(table), *height_notes(table, used))
-    findings.note(*screening_notes(table, analysis.events.deadline, behaviour.correct))
+    # A model's fit screens people again, and knows whether they learn.
+    may_learn = bool(behaviour.model) and "outcome" in table
+    findings.note(*screening_notes(table, analysis.events.deadline, behaviour.correct, may_learn))
     if "count" in table and holds_counts(table) is False:
         findings.note(NOT_COUNTS)
 
