@@ -18,6 +18,7 @@ def main() -> None:
         bold_distortion,
         bold_steps,
         bold_subject,
+        damaged_runs,
         handwritten,
         normalisation,
         other_scanners,
@@ -25,6 +26,7 @@ def main() -> None:
 
     parts = {
         "motion": bold_steps.motion,
+        "damage": damaged_runs.main,
         "coregistration": lambda folder: bold_steps.coregistration(folder, options.slow_peers),
         "normalisation": lambda _: normalisation.main(options.slow_peers),
         "hard-heads": lambda _: normalisation.hard_heads(),

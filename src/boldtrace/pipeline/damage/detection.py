@@ -24,6 +24,10 @@ _POINTS, _WINDOW = 20_000, 5
 # In real runs, a plane without a visible spike departs from its neighbours in time by up to about
 # three times as much as usual. The second bound is a share of its brightness.
 _TIMES_USUAL, _LEAST_DEPARTURE = 3.5, 0.03
+# In real runs, a plane's mean changes against its neighbours' by up to 1.3% between volumes.
+_LEAST_SLICE_GAIN = 0.015
+# Gaussian noise exceeds this once in ten million steps; a run's planes take up to a million.
+_TIMES_MEDIAN_STEP = 8
 # A voxel has lost its signal, or has a wild one, when it is this many times off its median.
 # One lost slice is about 3% of them.
 _FAR_OFF, _MOST_FAR_OFF = 2.5, 0.02
@@ -52,14 +56,19 @@ def outer_voxels(head: Volume) -> Array:
 
 
 def find_damage(
-    values: Array, voxels: Array, peaks: Array, displacement: Array, known: Array | None = None
+    values: Array,
+    voxels: Array,
+    peaks: Array,
+    displacement: Array,
+    known: Array | None = None,
+    slices: Planes | None = None,
 ) -> Damage:
     """Find a run's damaged volumes, beside those `known` to be so, and the jumps in its gain.
 
     `values` [time, n] are the aligned series of `voxels` [n, 3], and `peaks` each volume's largest
     absolute value. A volume is damaged if part of it is far off its usual brightness, or if its
     gain or any plane of it changes abruptly, by more than the framewise `displacement` (mm) or a
-    haemodynamic response would explain.
+    haemodynamic response would explain. A resampled run's `slices` are not those of its grid.
     """
     damaged = np.zeros(len(values), bool) if known is None else known.copy()
     typical, planes, levels = _typical(values, damaged), Planes(voxels), np.ones(len(values))
@@ -74,7 +83,9 @@ def find_damage(
         typical = _typical(values, damaged)
         gain = Gain(values, rows, typical, planes)
     damaged[rows] = _plane_faults(values, rows, planes.means, typical, moved)
-    damaged[rows] |= _gain_faults(gain, rows, moved)
+    passing = _gain_faults(gain.passing[:, None], gain.least, rows, moved)
+    damaged[rows] |= passing & gain.reaches_every_plane() if passing.any() else False
+    damaged[rows] |= _slice_faults(values, rows, slices or planes, typical, moved)
     return Damage(damaged, levels)
 
 
@@ -127,13 +138,21 @@ def _plane_faults(
     )
 
 
-def _gain_faults(gain: Gain, rows: Array, moved: Array) -> Array:
-    """A gain that all voxels share shows far below the noise of any one of them."""
-    passing = np.zeros((len(moved), 1))
-    passing[rows, 0] = gain.passing
-    limits = _Limits(np.array([gain.least]), moved, lambda: np.zeros((len(rows), 1)))
-    faults = _faults(passing, rows, sparse.csr_array([[1.0]]), np.zeros(1), limits)
-    return faults & gain.reaches_every_plane() if faults.any() else faults
+def _slice_faults(
+    values: Array, rows: Array, slices: Planes, typical: Array, moved: Array
+) -> Array:
+    """Unlike one slice's wrong gain, a response reaches the planes beside it too."""
+    alone = slices.less_neighbours(slices.gains(values, rows, typical))
+    noise = _TIMES_MEDIAN_STEP * np.median(abs(np.diff(alone, axis=0)), axis=0)
+    return _gain_faults(alone, np.maximum(noise, _LEAST_SLICE_GAIN), rows, moved)
+
+
+def _gain_faults(gains: Array, least: Array | float, rows: Array, moved: Array) -> Array:
+    """`gains` [row, group] that many voxels share show far below the noise of any one of them."""
+    series, none = np.zeros((len(moved), gains.shape[1])), np.zeros(gains.shape)
+    series[rows] = gains
+    each = sparse.csr_array(sparse.eye_array(gains.shape[1]))
+    return _faults(series, rows, each, none[0], _Limits(none[0] + least, moved, lambda: none))
 
 
 @dataclass(frozen=True)

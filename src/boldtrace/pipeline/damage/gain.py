@@ -38,9 +38,7 @@ class Gain:
     @cached_property
     def _of_planes(self) -> Array:
         """[row, plane]: each plane's own gain."""
-        means = self._planes.means
-        planes = np.array([means @ self._values[row] for row in self._rows])
-        return planes / (means @ self._typical + 1e-30)
+        return self._planes.gains(self._values, self._rows, self._typical)
 
     def reaches_every_plane(self) -> Array:
         """[row]: whether nearly every plane shares the `passing` change, unlike a response."""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from nibabel.affines import apply_affine
 
 from ..arrays import Array
 from ..confound_names import DAMAGED_COLUMN, GAIN_COLUMN, RINGING_PREFIX
@@ -13,6 +14,7 @@ from ..imaging.headers import read_header
 from ..imaging.images import Volume, read_frames, read_volume
 from ..imaging.series import stored_indices
 from .detection import find_damage, watched_voxels
+from .planes import possible_slices
 
 _NEAR = 4  # volumes
 # Noise alone gives about 1.
@@ -39,7 +41,8 @@ def screen_run(bold: Path, mask: Path, displacement: Array) -> pd.DataFrame:
         rows.append(np.nan_to_num(stored[watched], posinf=0, neginf=0))
         peaks.append(np.fmax.reduce(np.abs(stored[inside]), initial=0))
     values = np.array(rows)
-    damage = find_damage(values, voxels, np.array(peaks), displacement)
+    slices = possible_slices(apply_affine(brain.affine, voxels))
+    damage = find_damage(values, voxels, np.array(peaks), displacement, slices=slices)
     columns: dict[str, Array] = {DAMAGED_COLUMN: damage.volumes.astype(np.uint8)}
     if np.ptp(damage.gain):
         columns[GAIN_COLUMN] = damage.gain

@@ -1,3 +1,4 @@
+import nibabel as nib
 import numpy as np
 import pytest
 from scipy import ndimage, stats
@@ -239,3 +240,22 @@ def test_damage_is_found_in_a_real_run_and_nowhere_else(shared_data):
     assert estimate_motion(run).damaged == ()
     planted = damage(run.data)
     assert list(estimate_motion(run).damaged) == planted
+    run = read_run(read_header(file))
+    run.data[30:35, :, :, 10] *= 1.08
+    run.data[120:125, :, :, 12] *= 1.08
+    assert list(estimate_motion(run).damaged) == [*range(30, 35), *range(120, 125)]
+
+
+@pytest.mark.parametrize("tilt", [-31, 0, 14])
+def test_a_bright_slice_is_found_however_it_lies_in_the_template(tmp_path, tilt):
+    x, y, z = 3.0 * np.mgrid[-24:25, -30:31, -22:23]
+    brain = (x / 68) ** 2 + (y / 86) ** 2 + (z / 62) ** 2 < 1
+    frames = np.random.default_rng(0).normal(1000, 15, (*brain.shape, 40)).astype("f4")
+    height = y * np.sin(np.radians(tilt)) + z * np.cos(np.radians(tilt)) + 0.02 * x
+    frames[..., 20:25] *= 1 + 0.07 * (1 - abs(height - 10) / 3).clip(0)[..., None]
+    # A strong response at the back of the brain is no fault.
+    frames *= 1 + 0.06 * (y < -55)[..., None] * response(40, 3, 2, 24).ravel()
+    for name, data in ("bold", frames), ("mask", brain.astype("u1")):
+        nib.save(nib.Nifti1Image(data, np.diag([3, 3, 3, 1])), tmp_path / f"{name}.nii")
+    found = screen_run(tmp_path / "bold.nii", tmp_path / "mask.nii", np.zeros(40))
+    assert np.flatnonzero(found["damaged_volume"]).tolist() == [20, 21, 22, 23, 24]
