@@ -9,6 +9,7 @@ from boldtrace.models.comparison import compare
 from boldtrace.models.engine.posterior import pooling
 from boldtrace.models.fitting import fit
 from boldtrace.models.predictions import trial_quantities
+from boldtrace.models.recovery import recover_parameters
 from boldtrace.models.saved import read_fits, write_fits
 from boldtrace.pipeline.errors import InputError
 
@@ -91,8 +92,69 @@ def test_a_shared_term_is_one_for_everyone_and_a_prior_is_heeded(ratings):
     assert fitted.estimates()["sigma"].mean() == pytest.approx(2, abs=0.05)
 
 
-@pytest.mark.parametrize("wrong", [{"shared": ["mu y"]}, {"priors": {"sigam": {"sd": 1}}}])
-def test_an_unknown_name_in_the_pooling_settings_is_refused(ratings, wrong):
+def observers(mu, criterion, size=300, **columns):
+    """The expected counts of people with these values."""
+    hits, alarms = (np.rint(size * ndtr(each)) for each in (mu - criterion, -criterion))
+    people = pd.DataFrame({"participant_id": np.arange(len(mu)), **columns})
+    return people.loc[people.index.repeat(4)].assign(
+        stimulus=["old", "old", "new", "new"] * len(mu),
+        response=["old", "new"] * 2 * len(mu),
+        count=np.column_stack([hits, size - hits, alarms, size - alarms]).ravel(),
+    )
+
+
+@pytest.mark.parametrize("column", ["group", "age"])
+def test_a_difference_in_one_parameter_does_not_show_in_another(column):
+    random, second = np.random.default_rng(0), np.arange(24) >= 12
+    mu = np.tile(random.normal(1.5, 0.45, 12), 2)
+    criterion = mu / 2 + random.normal(0, 0.1, 24) + 0.4 * second
+    table = observers(mu, criterion, group=np.where(second, "b", "a"), age=second + 0.2 * mu)
+    fitted = fit(table, "evsd", f"mu ~ {column}", label="named", **QUICK)
+    by_least_squares = np.polyfit(second + 0.2 * mu * (column == "age"), mu, 1)[0]
+    assert fitted.group["mean"][1:].tolist() == pytest.approx(
+        [by_least_squares, criterion.mean()], abs=0.06
+    )
+    assert compare([fitted, fit(table, "evsd", **QUICK)]).credited_with.tolist() == [
+        f"any parameter's difference by {column}",
+        "",
+    ]
+
+
+def test_an_effect_that_one_group_alone_can_show_keeps_its_precision():
+    mu, patient = np.random.default_rng(0).normal(1.5, 0.3, 16), np.arange(16) >= 8
+    first = observers(mu, mu / 2, session="a", group=np.where(patient, "patient", "control"))
+    second = observers(mu[:8] + 0.5, mu[:8] / 2, session="b", group="control")
+    fitted = fit(pd.concat([first, second]), "evsd", "mu ~ session", "criterion ~ group", **QUICK)
+    assert fitted.group["mean"][1] == pytest.approx(0.5, abs=0.05)
+    assert fitted.group.standard_error[1] < 0.1
+
+
+def test_a_slope_does_not_take_on_differences_between_people():
+    usual = np.linspace(-3, 3, 20)
+    table = pd.concat(
+        observers(1.5 + 0.3 * usual, usual * 0 + 0.7, size=30, x=usual + step) for step in (-1, 1)
+    )
+    fitted = fit(table, "evsd", "mu ~ x", **QUICK)
+    assert fitted.group["mean"][1] == pytest.approx(0, abs=0.03)
+
+
+def test_someone_who_never_has_a_covariate_is_left_out():
+    table = observers(np.full(4, 1.5), np.full(4, 0.7), iq=[np.nan, 90, 100, 120])
+    fitted = fit(table, "evsd", "mu ~ scale(iq)", **QUICK)
+    assert len(fitted.fits) == 3
+    assert fitted.dropped == {"no value of scale(iq)": 600}
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"shared": ["mu y"]},
+        {"priors": {"sigam": {"sd": 1}}},
+        {"priors": {"sigma": {"mean": -1}}},
+        {"priors": {"lure_sigma": {"sd": 1}}, "parameters": ["lure_sigma = 1"]},
+    ],
+)
+def test_pooling_settings_that_cannot_act_are_refused(ratings, wrong):
     with pytest.raises(InputError, match=f"behaviour.{next(iter(wrong))}"):
         fit(ratings(subjects=3), "uvsd", pool=True, **wrong)
 
@@ -106,6 +168,8 @@ def test_chains_that_have_not_converged_give_no_result(ratings, monkeypatch):
     assert (fitted.parameters.flag == "not converged").all()
     assert "pooling_not_converged" in [note.code for note in fitted.notes]
     assert trial_quantities(fitted, trials).notna().all(axis=None)
+    with pytest.raises(InputError, match="did not converge"):
+        recover_parameters(fitted, trials)
 
 
 def test_pooling_does_not_hide_a_ridge(ratings):

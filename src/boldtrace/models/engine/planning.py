@@ -18,7 +18,7 @@ from ..predictions import SURPRISE
 from ..registry import find_model, is_users_own, load_models, source_file
 from ..screening.counts import NOT_COUNTS, holds_counts
 from ..screening.participants import screening_notes
-from ..settings import BehaviourSettings, changed
+from ..settings import BehaviourSettings, ParameterPrior, changed
 from ..trial_table import coded_model, split, with_roles
 from .contract import check_contract
 from .formulas import names_of, read_statement
@@ -184,3 +184,14 @@ def _check_names(plans: Sequence[FitPlan], known: set[str], settings: BehaviourS
             raise next(filter(None, faults))
     for name in sorted(settings.priors.keys() - known):
         raise InputError(f"'{name}' in behaviour.priors is not a parameter.", suggest(name, known))
+    for name, prior in settings.priors.items():
+        _check_prior(name, prior, [p for each in specifications for p in each.free])
+
+
+def _check_prior(name: str, prior: ParameterPrior, free: Sequence[Parameter]) -> None:
+    if not (own := [each for each in free if name in names_of([each])]):
+        remedy = f"Leave its prior out, or free it with '{name} ~ 1'."
+        raise InputError(f"'{name}' in behaviour.priors is fixed or tied.", remedy)
+    if prior.mean is not None and not any(p.low <= prior.mean <= p.high for p in own):
+        remedy = f"It is the {own[0].meaning}, from {own[0].low:g} to {own[0].high:g}."
+        raise InputError(f"In behaviour.priors, '{name}' cannot be {prior.mean:g}.", remedy)

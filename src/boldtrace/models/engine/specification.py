@@ -255,9 +255,18 @@ def _code_factors(
             for name, factor in formula.factors.items():
                 code = shared[key][name] = np.where(acts, factor.code(frame), 0)
                 reason = f"no value of {name}"
-                lacking[reason] = lacking.get(reason, False) | np.isnan(code)
+                lacking[reason] = lacking.get(reason, False) | _lacks(code, acts, frame)
         coded[parameter.name] = shared[key]
     return coded, lacking
+
+
+def _lacks(code: Array, acts: Array, frame: pd.DataFrame) -> Array:
+    """The rows without a value, and all those of a person who never has one where it is needed."""
+    if not (missing := np.isnan(code)).any():
+        return missing
+    people = frame["participant_id"].to_numpy()
+    never = set(people[missing]) - set(people[acts & ~missing])
+    return missing | pd.Index(people).isin(never)
 
 
 def _cell_design(

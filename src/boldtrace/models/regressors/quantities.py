@@ -45,13 +45,15 @@ class Regressors:
         return tuple(quantity.name for quantity in self.quantities if quantity.at_outcome)
 
     def cautions(self, name: str) -> list[Note]:
-        """A caution if this regressor rests on parameters that were not identified."""
+        """A caution if this regressor rests on parameters that the fit did not determine."""
         if not self.doubts.get(name):
             return []
         doubts = self.doubts[name]
         more = f", and {len(doubts) - _MOST_NAMED} more" if len(doubts) > _MOST_NAMED else ""
         named = ", ".join(doubts[:_MOST_NAMED])
-        text = f"It rests on parameters that were not identified: {named}{more}."
+        text = (
+            f"It rests on parameters that were not identified or did not converge: {named}{more}."
+        )
         return [Note.caution("rests_on_unidentified", text, regressor=name, parameters=doubts)]
 
     def select(self, rows: pd.Index) -> "Regressors":

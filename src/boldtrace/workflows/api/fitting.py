@@ -15,7 +15,7 @@ from ...models.results import Fit
 from ...models.saved import FILES, write_fits
 from ...pipeline.display import notebook_html
 from ...pipeline.errors import InputError, blaming
-from ...pipeline.notes import with_notes
+from ...pipeline.notes import Note, with_notes
 from ..analyses.behaviour.rivals import rival_models
 from ..analysis import Analysis
 from ..behaviour_fits import fit_behaviour
@@ -251,7 +251,10 @@ def fit(
                 )
                 for one in fits
             ]
-            if repeats and len(fits) == 1:
+            if repeats and not all(one.fits["converged"].to_numpy().any() for one in fits):
+                text = "Recovery was not tried, since a fit did not converge."
+                fits = [with_notes(one, [Note.caution("not_recovered", text)]) for one in fits]
+            elif repeats and len(fits) == 1:
                 from ...models.recovery import recover_parameters
 
                 advance = stage(progress, "Parameter recovery")

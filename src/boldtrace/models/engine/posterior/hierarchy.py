@@ -12,6 +12,7 @@ each parameter's `scale`.
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from ...model import Columns, run_edges, take
 from ..coordinates import Coordinates, extreme_rows
 from ..formulas import Formula, independent_columns
 from ..specification import CellTrials, Specification, cell_factors
+from .nuisance import nuisance_effects, own_means
 
 #: The fewest subjects who are pooled, and the fewest who get spreads of their own as a group.
 FEWEST_SUBJECTS = 3
@@ -42,7 +44,7 @@ class Hierarchy:
     others are shared.
     """
 
-    #: [subject, latent, effect]. There is an effect for each term.
+    #: [subject, latent, effect]. There is an effect for each term, and then the nuisance effects.
     between: Array
     n_varying: int
     #: Each subject's place in `group_names`.
@@ -57,6 +59,15 @@ class Hierarchy:
     to_basis: Array
     #: [subject, term, latent]: from that basis to the terms that are a subject's own.
     to_terms: Array
+    #: The columns that differ only between people, and the parameters whose slopes are told apart
+    #: from people's own means of their covariates.
+    sorting: tuple[str, ...] = ()
+    centred: tuple[str, ...] = ()
+
+    @property
+    def named(self) -> Array:
+        """[subject, latent, term]: `between` without the nuisance effects."""
+        return self.between[..., : self.to_terms.shape[1]]
 
     def limited(self, anchors: Array) -> Array:
         """Latent anchor values [..., anchor], brought inside their limits."""
@@ -96,7 +107,8 @@ class Hierarchy:
 
         A term that differs only between subjects keeps the population's value.
         """
-        away = self.limited(latent @ self.anchors.T) @ self.to_basis.T - self.means(population)
+        away = self.limited(latent @ self.anchors.T) @ self.to_basis.T
+        away -= np.tensordot(population, self.named, (-1, 2))
         return population[..., None, :] + (self.to_terms @ away[..., None])[..., 0]
 
     def population(self, effects: Array, covariance: Array) -> tuple[Array, Array]:
@@ -115,7 +127,7 @@ class Hierarchy:
         )
         hermite *= weights / weights.sum()
         means = np.empty((len(effects), len(first), len(self.low)))
-        variances = np.zeros((*covariance.shape[:2], effects.shape[1]))
+        variances = np.zeros((*covariance.shape[:2], self.named.shape[2]))
         for kind, (subject, share) in enumerate(zip(first, shares, strict=True)):
             group = self.groups[subject]
             centre, own = effects @ (self.anchors @ self.between[subject]).T, sd[:, group]
@@ -129,7 +141,7 @@ class Hierarchy:
             weight = share * len(self.groups) / self.group_sizes[group]
             variances[:, group] += weight * ((to_terms @ joint) * to_terms).sum(axis=2)
         root = np.sqrt(shares)[:, None]
-        design = (self.between[first] * root[..., None]).reshape(-1, effects.shape[1])
+        design = (self.named[first] * root[..., None]).reshape(-1, self.named.shape[2])
         mean = (means * root).reshape(len(effects), -1) @ np.linalg.pinv(design).T
         return mean, np.sqrt(np.maximum(variances, 0)) * self.varies
 
@@ -150,6 +162,8 @@ def build_hierarchy(
     """The hierarchy of a model's formulas. `shared` are the terms that are one for everyone."""
     factors, edges = cell_factors(specification, table, trials), specification.owner_edges
     n_subjects, blocks, labels = len(trials.participants), [], {}
+    sorting, rows = {}, []
+    weights = np.add.reduceat(trials.data["weight"], trials.cell_edges[:-1])
     for place, parameter in enumerate(specification.free):
         formula = specification.formulas[parameter.name]
         design = trials.design[:, edges[place] : edges[place + 1]]
@@ -162,6 +176,9 @@ def build_hierarchy(
         common = np.array([(parameter.name, term) in shared for term in formula.terms])
         blocks.append(_split(formula, design[acts], within, constant, common, n_subjects))
         labels |= _group_labels(formula, constant)
+        sorting |= {formula.factors[name].column: 0 for name, c in constant.items() if np.ptp(c)}
+        rows.append((design[acts], subjects, weights[acts]))
+    nuisance, centred = _nuisance(blocks, rows)
     anchors: Any = block_diag(*(block.anchors for block in blocks))
     owners = np.repeat(np.arange(len(blocks)), [len(block.anchors) for block in blocks])
     starts, first = run_edges(owners), edges[:-1]
@@ -175,7 +192,7 @@ def build_hierarchy(
     )
     to_terms = np.array([block_diag(*(b.to_terms[s] for b in blocks)) for s in range(n_subjects)])
     return Hierarchy(
-        between[:, order],
+        np.concatenate([between, nuisance], axis=2)[:, order],
         int(varying.sum()),
         *_groups(labels, n_subjects),
         anchors[:, order],
@@ -184,6 +201,8 @@ def build_hierarchy(
         owners,
         np.linalg.solve(anchors, stacking * specification.ranges[2, owners])[order],
         to_terms[:, :, order],
+        tuple(sorting),
+        tuple(specification.free[place].name for place in centred),
     )
 
 
@@ -195,6 +214,28 @@ class _Block:
     between: Array
     to_terms: Array
     n_varying: int
+
+
+def _nuisance(
+    blocks: list[_Block], rows: list[tuple[Array, Array, Array]]
+) -> tuple[Array, list[int]]:
+    """[subject, latent, effect], and the blocks in which people's own means differ.
+
+    `rows` has each block's design, subject and number of trials, by cell.
+    """
+    count = len(blocks[0].between)
+    sorting = np.hstack([block.between.reshape(count, -1) for block in blocks])
+    sorting, found, centred = _basis(sorting), [], []
+    for place, (block, (design, subjects, trials)) in enumerate(zip(blocks, rows, strict=True)):
+        cells = np.empty((len(design), len(block.anchors)))
+        for subject, (first, last) in enumerate(pairwise(subjects.searchsorted(range(count + 1)))):
+            cells[first:last] = design[first:last] @ block.to_terms[subject]
+        offered = [sorting] * block.n_varying
+        if offered and (means := own_means(cells, subjects, trials, count)).size:
+            offered[0] = np.hstack([sorting, means])
+            centred.append(place)
+        found.append(nuisance_effects(block.between, offered, design, cells, subjects))
+    return np.array([block_diag(*(each[s] for each in found)) for s in range(count)]), centred
 
 
 def _constant_within(codes: Columns, subjects: Array, n_subjects: int) -> dict[str, Array]:

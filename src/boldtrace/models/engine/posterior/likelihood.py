@@ -75,7 +75,7 @@ class Likelihood:
         """
         hierarchy, problem = self.hierarchy, self.problem
         to_anchors = np.linalg.solve(
-            hierarchy.to_basis, hierarchy.between @ problem.coordinates.jacobian
+            hierarchy.to_basis, hierarchy.named @ problem.coordinates.jacobian
         )
         to_latent = np.linalg.solve(hierarchy.anchors, to_anchors)
         sd = np.where(np.arange(to_latent.shape[1]) < hierarchy.n_varying, _LOOSE, _TIGHT)

@@ -34,6 +34,20 @@ def describe_pooling(part: Part, pooled: Sampled | None, settings: BehaviourSett
     if len(groups := list(posterior.groups)) > 1:
         text = f"Each group has spreads of its own: {'; '.join(groups)}."
         notes.append(Note.info("spreads_by_group", text, groups=groups))
+    if sorting := list(pooled.hierarchy.sorting):
+        text = (
+            f"All that varies over people may differ by {listed(sorting)}, so that no term stands "
+            "in for another's difference. Where a formula leaves that out, its means are those of "
+            "the whole sample. Leave-one-out credits any of these differences, so judge a "
+            "parameter by its own term."
+        )
+        notes.append(Note.info("adjusted", text, columns=sorting))
+    if centred := list(pooled.hierarchy.centred):
+        text = (
+            f"People differ in their means of what the formula of {listed(centred)} names. Its "
+            "effects rest on the changes within each person."
+        )
+        notes.append(Note.info("within_people", text, parameters=centred))
     return notes
 
 

@@ -17,7 +17,7 @@ from ..specification import CellTrials
 from ..uncertainty import NO_DATA, NOT_CONVERGED, NOT_IDENTIFIED, Estimates, inverse, widest_errors
 from .diagnostics import effective_samples, r_hat
 from .draws import FEWEST_SAMPLES, MOST_OWN_R_HAT, MOST_R_HAT, Posterior
-from .hierarchy import build_hierarchy
+from .hierarchy import Hierarchy, build_hierarchy
 from .leave_one_out import predictive_densities
 from .likelihood import IMPOSSIBLE, Likelihood
 from .priors import latent_priors, stated_priors
@@ -45,6 +45,7 @@ class Sampled:
     #: Each subject's log predictive density, given the others.
     elpd: Array
     priors: pd.DataFrame
+    hierarchy: Hierarchy
 
 
 def pool(
@@ -81,7 +82,7 @@ def pool(
         elpd = predictive_densities(sampler, *history)
     leaving_out.reach(1)
     estimates = Estimates(mean, away @ away.mT / (len(draws) - 1), flags)
-    return Sampled(posterior, found, estimates, elpd, stated)
+    return Sampled(posterior, found, estimates, elpd, stated, hierarchy)
 
 
 def _hardly_answered(trials: CellTrials) -> Array:
@@ -145,7 +146,7 @@ def _posterior(
     hierarchy, shape = sampler.hierarchy, effects.shape[:2]
     covariance = np.linalg.inv(roots @ roots.mT).reshape(shape[0] * shape[1], *roots.shape[2:])
     means, spreads = hierarchy.population(effects.reshape(len(covariance), -1), covariance)
-    means, spreads = means.reshape(effects.shape), spreads.reshape(*shape, *spreads.shape[1:])
+    means, spreads = means.reshape(*shape, -1), spreads.reshape(*shape, *spreads.shape[1:])
     draws = means, spreads, hierarchy.coefficients(latent, means)
     groups = dict(zip(hierarchy.group_names, hierarchy.group_sizes.tolist(), strict=True))
     return Posterior(

@@ -11,6 +11,7 @@ import numpy as np
 from ....pipeline.arrays import Array
 from ....pipeline.outputs import atomic
 from ...results import Fit, Part
+from ..uncertainty import NOT_CONVERGED
 from .draws import SAVED_DRAWS, Posterior
 
 
@@ -62,6 +63,7 @@ def write_draws(path: Path, fit: Fit, part: Part) -> None:
     with atomic(path) as temporary, netcdf_file(temporary, "w", version=2) as opened:
         file: Any = opened
         file.model = fit.label.encode()
+        file.converged = b"no" if NOT_CONVERGED in posterior.flags else b"yes"
         for name, length in zip(("chain", "draw"), posterior.means.shape, strict=False):
             file.createDimension(name, length)
             file.createVariable(name, "i", (name,))[:] = np.arange(length)
