@@ -232,10 +232,12 @@ def artefacts() -> None:
 def versus() -> None:
     rng, rows = np.random.default_rng(0), []
 
-    def condition(sender: float = 1, receiver: float = 1, weight: float = 0.5) -> Series:
+    def condition(
+        sender: float = 1, receiver: float = 1, weight: float = 0.5, noise: float = 0.6
+    ) -> Series:
         a, own = rng.normal(size=(2, 20, 40))
         values = np.stack([sender * a, weight * sender * a + 0.75 * receiver * own], axis=-1)
-        values += rng.normal(0, 0.6, values.shape)
+        values += rng.normal(0, noise, values.shape)
         return {f"{k:02}": pd.DataFrame(one, columns=["a", "b"]) for k, one in enumerate(values)}
 
     graph = find_graph(condition(), QUICK.model_copy(update={"require": ("a -> b",)}))
@@ -244,6 +246,7 @@ def versus() -> None:
         "the sender's SD, by 1.5": {"sender": 1.5},
         "the receiver's own SD, by 1.5": {"receiver": 1.5},
         "both SDs, by 1.5": {"sender": 1.5, "receiver": 1.5},
+        "the noise's SD, by a half": {"noise": 0.3},
         "the weight, from 0.5 to 0.75": {"weight": 0.75},
         "the weight, from 0.5 to 1": {"weight": 1},
     }.items():

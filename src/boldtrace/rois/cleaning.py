@@ -63,10 +63,12 @@ class RunSeries:
 class CleanedRun:
     """Residuals on a unit scale, and their degrees of freedom.
 
+    `scale` has each region's unit, in that of the uncleaned series.
     `scrubbed` counts the volumes that came with each kind of mark, and were censored for it.
     """
 
     table: pd.DataFrame
+    scale: Array
     dof: int
     notes: tuple[Note, ...]
     scrubbed: dict[str, int] = field(default_factory=dict)
@@ -104,8 +106,9 @@ def clean_run(
     """The run's series without its censored volumes. The task stays where it is a named input."""
     counts = _scrubbed(run, settings)[1]
     residuals, kept, dof, notes = _clean_volumes(run, settings, glm)
-    scaled = residuals[kept] / residuals[kept].std(axis=0)
-    return CleanedRun(pd.DataFrame(scaled, columns=run.table.columns), dof, tuple(notes), counts)
+    scale = residuals[kept].std(axis=0)
+    table = pd.DataFrame(residuals[kept] / scale, columns=run.table.columns)
+    return CleanedRun(table, scale, dof, tuple(notes), counts)
 
 
 def clean_trials(
@@ -121,7 +124,8 @@ def clean_trials(
     # Cleaning first keeps the mean responses to a trial's neighbours out of its estimate.
     counts = _scrubbed(run, settings)[1]
     values, _, _, notes = _clean_volumes(run, settings, glm)
-    scaled, dof = condition_responses(flatten_spikes(values.T).T, run, condition, settings, glm)
+    values = flatten_spikes(values.T).T
+    scaled, scale, dof = condition_responses(values, run, condition, settings, glm)
     notes.append(
         Note.info(
             "single_trial_series",
@@ -129,15 +133,16 @@ def clean_trials(
             condition=condition,
         )
     )
-    return CleanedRun(pd.DataFrame(scaled, columns=run.table.columns), dof, tuple(notes), counts)
+    table = pd.DataFrame(scaled, columns=run.table.columns)
+    return CleanedRun(table, scale, dof, tuple(notes), counts)
 
 
 def condition_responses(
     values: Array, run: RunSeries, condition: str, settings: ConnectivitySettings, glm: GlmSettings
-) -> tuple[Array, int]:
+) -> tuple[Array, Array, int]:
     """What `clean_trials` gives, [trial, feature], of any cleaned `values` [time, feature].
 
-    The second result is the degrees of freedom.
+    The other results are each feature's unit, and the degrees of freedom.
     """
     from ..pipeline.glm.single_trials import single_trial_responses
 
@@ -159,7 +164,8 @@ def condition_responses(
         raise AnalysisError(f"No trial of '{condition}' can be estimated in it.")
     columns = [np.ones(len(rows)), *(_trial_columns(run, trials) if settings.remove_task else ())]
     residuals, dof = _residuals(responses[rows].astype(float), np.transpose(columns)[rows], 1)
-    return residuals / responses[estimated].std(axis=0), dof
+    scale = responses[estimated].std(axis=0)
+    return residuals / scale, scale, dof
 
 
 def _scrubbed(run: RunSeries, settings: ConnectivitySettings) -> tuple[Array, dict[str, int]]:

@@ -89,6 +89,13 @@ def test_events_at_the_top_serve_participants_without_raw_images(tmp_path, kept)
     assert len(paired(tmp_path, exclude=["02"]).runs) == 2
 
 
+def test_a_resting_run_needs_no_raw_image(tmp_path):
+    for run in ("sub-1_task-rest", "sub-2_task-rest"):
+        output(tmp_path, run)
+    assert len(paired(tmp_path, "README").runs) == 2
+    assert len(paired(tmp_path, "task-x_events.tsv", task="rest").runs) == 2
+
+
 def test_one_participants_own_events_do_not_hide_the_others(tmp_path):
     for run in ("sub-1_task-x", "sub-2_task-x"):
         output(tmp_path, run)

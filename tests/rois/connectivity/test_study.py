@@ -7,11 +7,13 @@ import pytest
 from boldtrace.pipeline.bids.trials import trials_from_table
 from boldtrace.pipeline.errors import AnalysisError, InputError
 from boldtrace.pipeline.glm.design.hrf import event_responses
+from boldtrace.pipeline.inference.design import GroupDesign
 from boldtrace.rois.cleaning import RunSeries, clean_run
 from boldtrace.rois.connectivity.differences import compare_conditions
 from boldtrace.rois.connectivity.methods import find_graph
 from boldtrace.rois.connectivity.settings import ConnectivitySettings
-from boldtrace.rois.connectivity.study import analyse_connectivity
+from boldtrace.rois.connectivity.study import analyse_connectivity, part_coefficients
+from boldtrace.rois.connectivity.variance_guard import p_in_design
 from boldtrace.workflows.simulation import network
 
 TIMES = 2.0 * np.arange(500)
@@ -83,9 +85,9 @@ def test_an_edge_of_one_condition_differs_and_a_sender_that_varies_more_does_not
 def test_noise_and_a_change_of_variance_are_no_change_of_coupling(one_way):
     rng = np.random.default_rng(0)
 
-    def condition(spread, weight):
+    def condition(spread, weight, noise=0.8):
         a = spread * rng.normal(size=(20, 40))
-        values = np.stack([a, weight * a], axis=-1) + rng.normal(0, 0.8, (20, 40, 2))
+        values = np.stack([a, weight * a], axis=-1) + rng.normal(0, noise, (20, 40, 2))
         return {f"{k:02}": pd.DataFrame(one, columns=["a", "b"]) for k, one in enumerate(values)}
 
     graph = find_graph(condition(1, 0.7), ConnectivitySettings(resamples=0, require=["a -> b"]))
@@ -98,7 +100,41 @@ def test_noise_and_a_change_of_variance_are_no_change_of_coupling(one_way):
         return np.mean([one.edges.p_difference[0] <= 0.05 for one in tested])
 
     assert rate(1.6, 0.7) <= 0.1
+    assert rate(1, 0.7, 0.4) <= 0.1
     assert rate(1, 0.2) >= 0.8
+
+
+def two_runs(spread, weight):
+    """a sends to b. The first run is all 'same', and the second, which has these values, is not."""
+    rng, runs = np.random.default_rng(0), {}
+    for subject in map(str, range(12)):
+        for kind, (sd, w) in {"same": (1, 0.6), "different": (spread, weight)}.items():
+            events = pd.DataFrame({"onset": 8.0 * np.arange(120), "duration": 1.0})
+            a = sd * rng.normal(size=120)
+            values = np.c_[a, w * a + rng.normal(size=120)]
+            values = 4 * event_responses(events.onset + 0.5, np.ones(120), TIMES) @ values
+            table = pd.DataFrame(values + rng.normal(100, 0.3, values.shape), columns=["a", "b"])
+            trials = trials_from_table(events.assign(trial_type=kind))
+            run = RunSeries(f"{subject} {kind}", table, 2.0, 0, trials)
+            runs.setdefault(subject, []).append(run)
+    return runs
+
+
+@pytest.mark.parametrize("require", [[], ["a -> b"]])
+@pytest.mark.parametrize(("spread", "weight"), [(2, 0.6), (1, 1.2)])
+def test_runs_and_sessions_differ_in_coupling_only_if_the_weight_does(spread, weight, require):
+    runs = two_runs(spread, weight)
+    graph = analyse(runs, condition="different", versus="same", require=require)
+    assert (graph.edges.p_difference[0] <= 0.05) == (weight != 0.6)
+    assert "run_not_cleaned" not in [note.code for note in graph.cautions]
+
+    graph, names = analyse(runs, require=require), [r.name for own in runs.values() for r in own]
+    parts = part_coefficients(graph, runs, dict(zip(names, names, strict=True)))
+    values, covariances = (np.array([each[name] for name in names]) for each in parts)
+    people, sessions = zip(*map(str.split, names), strict=True)
+    matrix = np.c_[np.eye(12).repeat(2, axis=0), np.tile([-0.5, 0.5], 12)]
+    design = GroupDesign(people, matrix, (*runs, "change"), "", sessions=sessions, within=True)
+    assert (p_in_design(covariances, values, graph.one_way, design) <= 0.05) == (weight != 0.6)
 
 
 def test_drift_confounds_and_censored_volumes_are_removed():

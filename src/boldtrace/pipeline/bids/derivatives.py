@@ -36,7 +36,7 @@ def find_preprocessed(
     query, selection = (filters or {}).get("bold", {}), Selection(raw, exclude)
     every = {name: _preprocessed(index, name) for name in index.participant_ids}
     check_exclusions(exclude, raw, index)
-    _stand_in_for_images(raw, index, every)
+    _stand_in_for_images(raw, index, every, task)
     study = study_in(raw, task, participant_labels, exclude, filters, images=False)
     series: dict[str, list[File]] = defaultdict(list)
     excluded: dict[str, dict[str, str]] = defaultdict(dict)
@@ -106,10 +106,22 @@ def _preprocessed(index: Index, name: str) -> list[File]:
     ]
 
 
-def _stand_in_for_images(raw: Index, index: Index, series: dict[str, list[File]]) -> None:
-    """Events at the top of a data set serve images. Where those are gone, fMRIPrep's count."""
-    if not (shared := shared_events(raw)):
-        return
+def _stand_in_for_images(
+    raw: Index, index: Index, series: dict[str, list[File]], wanted: str | None
+) -> None:
+    """Where the raw images are gone and a run has no events of its own, fMRIPrep's count.
+
+    The events are then at the top of the data set, or the task has none, as at rest.
+    """
+    shared = shared_events(raw)
+    own = (file for name in raw.participant_ids for file in raw.every(name))
+    known = {f.entities.get("task") for f in (*shared, *own) if f.suffix in ("events", "bold")}
+
+    def counts(source: File) -> bool:
+        task = source.entities["task"]
+        is_meant = task == wanted.removeprefix("task-") if wanted else not known
+        return (is_meant and task not in known) or any(t.applies_to(source) for t in shared)
+
     scanned = {name for name in raw.participant_ids if scans_among(raw.files(name))}
     for name, files in series.items():
         # Among folders with images, a missing one was taken out on purpose.
@@ -118,7 +130,7 @@ def _stand_in_for_images(raw: Index, index: Index, series: dict[str, list[File]]
         tasks = {scan.entities["task"] for scan in scans_among(raw.every(name))}
         sources = (_source(file, index, raw) for file in files)
         for source in {source.name: source for source in sources}.values():
-            if source.entities["task"] not in tasks and any(t.applies_to(source) for t in shared):
+            if source.entities["task"] not in tasks and counts(source):
                 raw.assume(name, source)
 
 

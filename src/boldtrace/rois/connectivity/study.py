@@ -14,8 +14,8 @@ from ...pipeline.glm.settings import GlmSettings
 from ...pipeline.notes import Note
 from ...pipeline.wording import listed, name_some
 from ..cleaning import CleanedRun, RunSeries, clean_run, clean_trials, with_inputs
-from .coefficients import edge_coefficients
-from .differences import compare_conditions
+from .coefficients import edge_coefficients, pair_covariances
+from .differences import Tables, compare_conditions
 from .graph import Graph
 from .inputs import MIN_VOLUMES, chosen_columns, refuse_gaps, values_of
 from .methods import find_graph
@@ -45,9 +45,11 @@ def analyse_connectivity(
     """
     runs, cautions = complete_runs(runs, settings)
     notes: dict[Note, list[str]] = defaultdict(list)
+    by_condition: list[dict[str, CleanedRun]] = []
 
     def cleaned(condition: str | None) -> tuple[dict[str, pd.DataFrame], dict[str, float]]:
         done, failures = clean_runs(runs, condition, settings, glm, threads)
+        by_condition.append(done)
         cautions.extend(failures)
         for name, run in done.items():
             for note in run.notes:
@@ -76,6 +78,11 @@ def analyse_connectivity(
     if not series:
         raise AnalysisError(f"No participant has enough data for a graph. {' '.join(cautions[:2])}")
     versus = cleaned(settings.versus)[0] if settings.versus else None
+    if versus is not None:  # a run may serve one of the two conditions alone
+        used = set[str]().union(*by_condition)
+        cautions = [
+            c for c in cautions if c.code != "run_not_cleaned" or c.values["run"] not in used
+        ]
     total = sum(map(len, runs.values()))
     said = tuple(_with_runs(note, names, total) for note, names in notes.items())
     graphs = []
@@ -84,7 +91,7 @@ def analyse_connectivity(
         own = settings.model_copy(update={"method": method, "rule": rule, "compare": ()})
         graph = find_graph(series, own.model_copy(update={"regions": ()}), seed, dofs, progress)
         if versus is not None:
-            graph = compare_conditions(graph, series, versus)
+            graph = compare_conditions(graph, series, versus, _unscaled(runs, *by_condition))
         regions = graph.regions.copy()
         regions[["x", "y", "z"]] = [(centres or {}).get(n, [np.nan] * 3) for n in graph.nodes]
         found = replace(graph, settings=own, regions=regions, notes=said)
@@ -124,28 +131,46 @@ def clean_runs(
 
 def part_coefficients(
     graph: Graph, runs: Runs, parts: Mapping[str, str], glm: GlmSettings = _GLM
-) -> dict[str, Array]:
+) -> tuple[dict[str, Array], dict[str, Array]]:
     """The coefficients of `graph`'s edges in each part of the data, such as a person's session.
 
-    `parts` has the part of each run, by name. All of a person's parts keep one scale, as in
-    `compare_conditions`. A part with too few volumes is left out.
+    `parts` has the part of each run, by name. The second result has the edges' covariances, with
+    one unit for all of a person's parts. A part with too few volumes is left out.
     """
-    settings, found = graph.settings, {}
+    settings, found, covariances = graph.settings, {}, {}
     runs = {name: [with_inputs(run, settings) for run in own] for name, own in runs.items()}
     places = {name: place for place, name in enumerate(graph.nodes)}
     arrows = [(places[x], places[y]) for x, y in graph.edges[["source", "target"]].to_numpy()]
     for name, own in _complete(runs, settings)[0].items():
-        tables: dict[str, list[Array]] = defaultdict(list)
+        by_part: dict[str, list[CleanedRun]] = defaultdict(list)
         for run in own if name in graph.participants else ():
             if isinstance(cleaned := _clean(run, settings.condition, settings, glm), CleanedRun):
-                tables[parts[run.name]].append(values_of(run.name, cleaned.table, graph.nodes))
-        series = {part: np.vstack(table) for part, table in tables.items()}
-        if series := {part: one for part, one in series.items() if len(one) >= MIN_VOLUMES}:
-            scale = np.vstack(list(series.values())).std(axis=0)
-            covariances = np.array([np.cov((one / scale).T) for one in series.values()])
-            values = edge_coefficients(covariances, arrows, graph.one_way)[0]
-            found |= dict(zip(series, values, strict=True))
-    return found
+                by_part[parts[run.name]].append(cleaned)
+        kept = {p: r for p, r in by_part.items() if sum(len(e.table) for e in r) >= MIN_VOLUMES}
+        if kept:
+            scaled = [pd.concat([run.table for run in part]) for part in kept.values()]
+            first, second = (
+                np.array([np.cov(values_of(name, table, graph.nodes).T) for table in tables])
+                for tables in (scaled, _in_one_unit(list(kept.values())))
+            )
+            found |= zip(kept, edge_coefficients(first, arrows, graph.one_way)[0], strict=True)
+            covariances |= zip(kept, pair_covariances(second, arrows, graph.one_way), strict=True)
+    return found, covariances
+
+
+def _in_one_unit(parts: Sequence[Sequence[CleanedRun]]) -> list[pd.DataFrame]:
+    """Each part's runs joined, with the mean of all their scales in place of each run's own."""
+    unit = np.mean([run.scale for part in parts for run in part], axis=0)
+    return [pd.concat([run.table * (run.scale / unit) for run in part]) for part in parts]
+
+
+def _unscaled(runs: Runs, *conditions: Mapping[str, CleanedRun]) -> tuple[Tables, Tables]:
+    """Two conditions' series of each participant who has both, in one unit."""
+    first, second = {}, {}
+    for name, own in runs.items():
+        if all(parts := [[done[r.name] for r in own if r.name in done] for done in conditions]):
+            first[name], second[name] = _in_one_unit(parts)
+    return first, second
 
 
 def _leaks(graph: Graph, touching: Collection[frozenset[str]]) -> list[Note]:

@@ -44,7 +44,7 @@ def correlate_seed(
         values[kept, :1] = seed
         for first in firsts:
             values[kept, 1 + first : 1 + first + _BLOCK] = cleaned(data[:, first : first + _BLOCK])
-        responses, dof = condition_responses(values, run, asked.condition, settings, glm)
+        responses, _, dof = condition_responses(values, run, asked.condition, settings, glm)
         found = [_moments(responses[:, 0], responses[:, 1:])]
     if dof < _FEWEST:
         raise AnalysisError(f"It has too few trials of '{asked.condition}' for a correlation.")
