@@ -15,6 +15,8 @@ from .priors import Quadratic
 
 #: The expected information counts as this many points in the regression of gradients.
 _TRUST = 10.0
+#: In scales. A slope without curvature would rise for ever, and chains on the guide would follow.
+_FARTHEST_PEAK = 4.0
 
 
 def fit_guide(points: Array, gradients: Array, information: Array) -> Quadratic:
@@ -40,7 +42,8 @@ def fit_guide(points: Array, gradients: Array, information: Array) -> Quadratic:
     change = -(cross + cross.mT) / (spectrum[:, None] + spectrum[:, :, None] + 2 * _TRUST)
     axes = metric @ axes
     spectrum, axes = np.linalg.eigh(expected + axes @ change @ axes.mT)
-    precision = (axes * np.maximum(spectrum, 0)[:, None]) @ axes.mT
+    spectrum = np.maximum(spectrum, abs(slope[:, None] @ axes)[:, 0] / _FARTHEST_PEAK)
+    precision = (axes * spectrum[:, None]) @ axes.mT
     return Quadratic(slope + (precision @ centre[..., None])[..., 0], precision)
 
 
