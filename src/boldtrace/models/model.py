@@ -47,6 +47,8 @@ class Parameter:
     shared: bool = False
     #: The prior SD of its mean in a pooled fit, about `default`. None for ten times `scale`.
     prior_sd: float | None = None
+    #: The scale of the prior on its SD over people. None for `scale`.
+    prior_spread: float | None = None
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from boldtrace.models.engine.posterior.hierarchy import Hierarchy
 from boldtrace.models.engine.posterior.priors import CovariancePrior, MeanPrior
 from boldtrace.models.engine.posterior.ridges import LogShape
 from boldtrace.models.engine.posterior.sampler import Sampler
+from boldtrace.models.engine.posterior.valley import Valley
 from boldtrace.models.engine.progress import SILENT
 from boldtrace.models.fitting import fit
 
@@ -83,6 +84,9 @@ def test_without_data_a_misleading_guide_still_gives_the_prior(ridges):
     if ridges:  # a misleading shape too, which bends among the draws
         near = replace(hierarchy, low=np.full(4, -3.0))
         sampler.shape = LogShape.of(near, random.normal(1, 3, (50, 3, 4)))
+        effects = random.normal(size=(12, 4))
+        latent = hierarchy.means(effects) + random.normal(size=(12, 3, 4)) * [1, 1, 1, 0]
+        sampler.valley = Valley.of(effects, latent)
     for _ in range(1500):
         sampler.sweep()
         draws.append((sampler.effects, np.linalg.inv(sampler.root @ sampler.root.mT)[:, 0]))

@@ -36,6 +36,11 @@ def learn_answers(table: pd.DataFrame, settings: BehaviourSettings) -> tuple[Sti
     return stimuli, learn_scale(table, target, settings)
 
 
+#: Between the SDs over people in two public studies: 0.50 and 1.18, and 0.13 and 0.27
+#: (OpenNeuro ds003789, and the Penn Electrophysiology of Encoding and Retrieval Study).
+_SPREADS = {"mu": 0.8, "sigma": 0.2}
+
+
 class RatingModel(CategoricalModel):
     """Outcomes are the levels of the scale, from 0 for sure new."""
 
@@ -130,6 +135,7 @@ class RatingModel(CategoricalModel):
     ) -> Parameter:
         """A parameter that acts on targets alone. `more` goes to `Parameter`."""
         more = {"formula": self.by_target(), "scale": 0.3} | more
+        more.setdefault("prior_spread", _SPREADS.get(name.partition("_")[0]))
         return Parameter(name, low, high, default, meaning, acts_on="is_target", **more)
 
     def lure_parameters(self) -> tuple[Parameter, Parameter]:

@@ -23,6 +23,7 @@ from .likelihood import IMPOSSIBLE, Likelihood
 from .priors import latent_priors, stated_priors
 from .ridges import LogShape
 from .sampler import CHAINS, Sampler
+from .valley import Valley
 
 #: Each chain's first run, and its longest, in sweeps for each effective sample that is wanted.
 _FIRST_RUN, _LONGEST_RUN = 0.4, 10
@@ -133,6 +134,7 @@ def _sample(
             limit = min(round(1.5 * sweeps), last)
         if sampler.size and not converged and sweeps >= _SLOW:
             sampler.shape = LogShape.of(sampler.hierarchy, np.concatenate(latent))
+            sampler.valley = Valley.of(np.concatenate(effects), np.concatenate(latent))
         goal = min(round(sweeps * np.clip(1.1 / np.nan_to_num(share, nan=0.1), 1.4, 3)), limit)
     if not converged:
         posterior = replace(posterior, flags=np.full(len(loose), NOT_CONVERGED, object))

@@ -38,7 +38,11 @@ def stated_priors(
         own = given.get(parameter.name) or given.get(parameter.ordered_group or "")
         rows.append(
             {"parameter": parameter.name, "of": "gap" if gaps[place] else "value"}
-            | {"mean": mean, "sd": sd, "spread": _SPREAD * parameter.scale}
+            | {
+                "mean": mean,
+                "sd": sd,
+                "spread": parameter.prior_spread or _SPREAD * parameter.scale,
+            }
             | (own.model_dump(exclude_none=True) if own else {})
         )
     return pd.DataFrame(rows)

@@ -22,6 +22,7 @@ from .guide import Conditional, fit_guide
 from .likelihood import Likelihood
 from .priors import CovariancePrior, MeanPrior, Quadratic
 from .ridges import LogShape
+from .valley import Valley
 
 CHAINS = 4
 
@@ -29,7 +30,7 @@ CHAINS = 4
 _STAGES = (4, 8, 12, 24, 32, 48)
 _SLOPES_IN_A_STAGE = 8
 _SETTLING = 24
-_SUBJECT_STEPS, _RIDGE_STEPS = 3, 2
+_SUBJECT_STEPS, _RIDGE_STEPS, _VALLEY_STEPS = 3, 2, 2
 _MOST_WALKS = 3
 _LEAPS = 8
 #: The acceptance rates that the steps are tuned to.
@@ -87,6 +88,7 @@ class Sampler:
         self.leap = _StepSize(np.array(0.3), _LEAP_RATE)
         #: Once this is set, most of the subjects' steps are proposed by it.
         self.shape: LogShape | None = None
+        self.valley: Valley | None = None
         self.tuning = True
         self._learn([(self.latent, *likelihood.slopes(self.latent))], self.effects)
 
@@ -124,6 +126,8 @@ class Sampler:
                 self._move_subjects(self.conditional(self.root, self.effects))
                 if self.shape:
                     self._follow_ridges(self.shape)
+                if self.valley:
+                    self._follow_valley(self.valley)
                 self._draw_group()
 
     def without(self, subject: int) -> Self:
@@ -131,7 +135,7 @@ class Sampler:
         others, kept = copy(self), (np.arange(len(self.guide.pull)) != subject)[:, None]
         others._follow(Quadratic(self.guide.pull * kept, self.guide.precision * kept[..., None]))
         others.target, others.values = others.guide, others.guide(self.latent)
-        others.shared, others.shape = self.shared[:0], None
+        others.shared, others.shape, others.valley = self.shared[:0], None, None
         return others
 
     def conditional(self, root: Array, effects: Array) -> Conditional:
@@ -217,6 +221,24 @@ class Sampler:
             taken = self._accepts(log_ratio + (values - self.values) + (after - weight))
             noise, self.latent = _where(taken, new, noise), _where(taken, latent, self.latent)
             weight, self.values = _where(taken, after, weight), _where(taken, values, self.values)
+
+    def _follow_valley(self, valley: Valley) -> None:
+        roots, prior = self.root[:, self.hierarchy.groups].mT, self.mean_prior
+
+        def density(effects: Array, latent: Array, values: Array) -> Array:
+            away = (latent - self.hierarchy.means(effects))[..., : self.size, None]
+            group = -((roots @ away) ** 2).sum(axis=(1, 2, 3)) / 2
+            return values.sum(axis=1) + group + prior.normal(effects) + prior.fading(effects)
+
+        for _ in range(_VALLEY_STEPS):
+            steps = self.random.normal(0, np.exp(self.random.uniform(-1, 0.5, CHAINS)))
+            effects, latent = valley.moved(self.effects, self.latent, steps)
+            old = self.effects, self.latent, self.values
+            new = effects, latent, self.target(latent)
+            taken = self._accepts(density(*new) - density(*old))
+            self.effects, self.latent, self.values = (
+                _where(taken, *pair) for pair in zip(new, old, strict=True)
+            )
 
     def _carry(self, latent: Array, log_ratio: Array, step: _StepSize) -> Array:
         """Accept or refuse a move of all of a chain's subjects, by what the guide misses."""
