@@ -172,10 +172,12 @@ def _edge_tests(
         return
     if not (significant := list(findings.edge_names(main.loc[main["p_holm"] <= alpha]))):
         return
-    values = edges.coefficients(context, graph, cohort, reading, analysis.glm, question)
+    values, covariances = edges.coefficients(
+        context, graph, cohort, reading, analysis.glm, question
+    )
 
     def test(left_out: str) -> pd.DataFrame:
-        return edges.edge_tests(graph, _without(values, left_out), model, alpha)
+        return edges.edge_tests(graph, _without(values, left_out), covariances, model, alpha)
 
     readers = {key: partial(one.tests, *source) for key, one in stored.items()}
     keys = {"kind": "edge test", "test": "graph", "model": question.label}
