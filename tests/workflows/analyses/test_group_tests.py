@@ -52,7 +52,7 @@ ARMS = pd.DataFrame(
 
 
 def with_sessions(folder):
-    """After the drug the response is doubled, and the two regions' noise is shared."""
+    """After the drug the response is doubled, and one region passes on more of its activity."""
     study = SmallStudy(folder, participants=12, runs=2, settings=SETTINGS)
     write_table(study.raw / "participants.tsv", ARMS)
     random = np.random.default_rng(0)
@@ -60,9 +60,9 @@ def with_sessions(folder):
         for run, session in ((1, "pre"), (2, "post")):
             data, is_treated = study.data(sub, run), session == "post" and sub % 2 == 0
             data[CUBE] += is_treated * (data[CUBE].mean(axis=(0, 1, 2)) - 1000)
-            shared = random.normal(0, 6 if is_treated else 2, 100)
+            shared = random.normal(0, 6, 100)
             data[CUBE] += shared
-            data[QUIET] += shared
+            data[QUIET] += shared * (0.8 if is_treated else 0.15)
             study.save(study.file(sub, run, "bold"), data)
             moved = random.uniform(0.05, 0.2)
             study.change(
