@@ -48,7 +48,10 @@ def analyse_connectivity(
     by_condition: list[dict[str, CleanedRun]] = []
 
     def cleaned(condition: str | None) -> tuple[dict[str, pd.DataFrame], dict[str, float]]:
-        done, failures = clean_runs(runs, condition, settings, glm, threads)
+        serving = {
+            n: [r for r in own if _serves(r, condition, settings)] for n, own in runs.items()
+        }
+        done, failures = clean_runs(serving, condition, settings, glm, threads)
         by_condition.append(done)
         cautions.extend(failures)
         for name, run in done.items():
@@ -78,11 +81,6 @@ def analyse_connectivity(
     if not series:
         raise AnalysisError(f"No participant has enough data for a graph. {' '.join(cautions[:2])}")
     versus = cleaned(settings.versus)[0] if settings.versus else None
-    if versus is not None:  # a run may serve one of the two conditions alone
-        used = set[str]().union(*by_condition)
-        cautions = [
-            c for c in cautions if c.code != "run_not_cleaned" or c.values["run"] not in used
-        ]
     total = sum(map(len, runs.values()))
     said = tuple(_with_runs(note, names, total) for note, names in notes.items())
     graphs = []
@@ -156,6 +154,14 @@ def part_coefficients(
             found |= zip(kept, edge_coefficients(first, arrows, graph.one_way)[0], strict=True)
             covariances |= zip(kept, pair_covariances(second, arrows, graph.one_way), strict=True)
     return found, covariances
+
+
+def _serves(run: RunSeries, condition: str | None, settings: ConnectivitySettings) -> bool:
+    """False for a run that has the other of two compared conditions alone, which is no fault."""
+    held = {settings.condition, settings.versus}.intersection(
+        run.trials.conditions if run.trials else ()
+    )
+    return condition is None or not held or condition in held
 
 
 def _in_one_unit(parts: Sequence[Sequence[CleanedRun]]) -> list[pd.DataFrame]:

@@ -162,7 +162,7 @@ def build_hierarchy(
     """The hierarchy of a model's formulas. `shared` are the terms that are one for everyone."""
     factors, edges = cell_factors(specification, table, trials), specification.owner_edges
     n_subjects, blocks, labels = len(trials.participants), [], {}
-    sorting, rows = {}, []
+    sorting, rows = set[str](), []
     weights = np.add.reduceat(trials.data["weight"], trials.cell_edges[:-1])
     for place, parameter in enumerate(specification.free):
         formula = specification.formulas[parameter.name]
@@ -176,7 +176,7 @@ def build_hierarchy(
         common = np.array([(parameter.name, term) in shared for term in formula.terms])
         blocks.append(_split(formula, design[acts], within, constant, common, n_subjects))
         labels |= _group_labels(formula, constant)
-        sorting |= {formula.factors[name].column: 0 for name, c in constant.items() if np.ptp(c)}
+        sorting |= {formula.factors[name].column for name, c in constant.items() if np.ptp(c)}
         rows.append((design[acts], subjects, weights[acts]))
     nuisance, centred = _nuisance(blocks, rows)
     anchors: Any = block_diag(*(block.anchors for block in blocks))
@@ -201,7 +201,7 @@ def build_hierarchy(
         owners,
         np.linalg.solve(anchors, stacking * specification.ranges[2, owners])[order],
         to_terms[:, :, order],
-        tuple(sorting),
+        tuple(sorted(sorting)),
         tuple(specification.free[place].name for place in centred),
     )
 
