@@ -210,8 +210,8 @@ def test_people_who_differ_in_bias_do_not_pull_sigma_towards_equal_variance():
 
 @pytest.mark.slow
 def test_a_meaningless_label_on_a_few_trials_changes_nothing(choices):
-    boundary = np.repeat(np.random.default_rng(0).normal(1.5, 0.25, 20), 80)
-    trials = choices(subjects=20, size=80, drift=1.5, boundary=boundary)
+    boundary = np.repeat(np.random.default_rng(0).normal(1.5, 0.25, 40), 80)
+    trials = choices(subjects=40, size=80, drift=1.5, boundary=boundary)
     trials["kind"] = np.where(trials.index % 80 < 16, "rare", "common")
     formulas = "drift ~ 0 + stimulus_sign", "boundary ~ kind", "non_decision ~ kind"
     rows = fit(trials, "ddm", *formulas, **QUICK).group.query("term == 'kind[T.rare]'")
