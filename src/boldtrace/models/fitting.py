@@ -71,7 +71,7 @@ def fit(
     if (model := model or settings.model) is None:
         raise InputError("No model is named.", "Name one with --model, or as behaviour.model.")
     fitted = fit_models(table, [model], settings, seed, threads, [label or model], progress)[0]
-    if settings.predictive_checks and fitted.fits["converged"].to_numpy().any():
+    if settings.predictive_checks and fitted.any_converged:
         return with_checks(fitted, table, seed=seed)
     return fitted
 

@@ -68,7 +68,7 @@ def recover_parameters(
     posterior, whose people differ as widely as the real ones. `correlation` is over participants
     within each study, and `coverage` is that of the 95% intervals that were given.
     """
-    if not fitted.fits["converged"].to_numpy().any():
+    if not fitted.any_converged:
         cause = "The fit did not converge, so it has no values to recover."
         raise InputError(cause, "Follow the advice in its notes, and fit it again.")
     found, keys = [], ["participant_id", *fitted.by, "parameter", "term"]

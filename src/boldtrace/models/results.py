@@ -72,6 +72,11 @@ class Fit:
         """Whether it has a posterior. Pooled fits that earlier releases saved have none."""
         return any(part.posterior for part in self.parts)
 
+    @property
+    def any_converged(self) -> bool:
+        """Whether anyone's fit converged."""
+        return bool(self.fits["converged"].to_numpy().any())
+
     def estimates(self) -> pd.DataFrame:
         """A row for each participant and a column for each term, such as 'drift stimulus[old]'."""
         names = term_names(self.parameters)

@@ -83,7 +83,7 @@ def _checked(fit: Fit, table: pd.DataFrame, seed: int) -> Fit:
     wanted = (
         fit.sampled if fit.settings.predictive_checks is None else fit.settings.predictive_checks
     )
-    if not (wanted and fit.fits["converged"].to_numpy().any()):
+    if not (wanted and fit.any_converged):
         return fit
     from ..models.predictive_checks import with_checks
 

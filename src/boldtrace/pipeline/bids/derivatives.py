@@ -116,11 +116,14 @@ def _stand_in_for_images(
     shared = shared_events(raw)
     own = (file for name in raw.participant_ids for file in raw.every(name))
     known = {f.entities.get("task") for f in (*shared, *own) if f.suffix in ("events", "bold")}
+    wanted = wanted and wanted.removeprefix("task-")
+    lacks_files = wanted not in known if wanted else not known
+    if not (shared or lacks_files):
+        return
 
     def counts(source: File) -> bool:
-        task = source.entities["task"]
-        is_meant = task == wanted.removeprefix("task-") if wanted else not known
-        return (is_meant and task not in known) or any(t.applies_to(source) for t in shared)
+        is_wanted = not wanted or source.entities["task"] == wanted
+        return (lacks_files and is_wanted) or any(t.applies_to(source) for t in shared)
 
     scanned = {name for name in raw.participant_ids if scans_among(raw.files(name))}
     for name, files in series.items():

@@ -83,8 +83,8 @@ def find_damage(
         typical = _typical(values, damaged)
         gain = Gain(values, rows, typical, planes)
     damaged[rows] = _plane_faults(values, rows, planes.means, typical, moved)
-    passing = _gain_faults(gain.passing[:, None], gain.least, rows, moved)
-    damaged[rows] |= passing & gain.reaches_every_plane() if passing.any() else False
+    if (passing := _gain_faults(gain.passing[:, None], gain.least, rows, moved)).any():
+        damaged[rows] |= passing & gain.reaches_every_plane()
     damaged[rows] |= _slice_faults(values, rows, slices or planes, typical, moved)
     return Damage(damaged, levels)
 

@@ -251,7 +251,7 @@ def fit(
                 )
                 for one in fits
             ]
-            if repeats and not all(one.fits["converged"].to_numpy().any() for one in fits):
+            if repeats and not all(one.any_converged for one in fits):
                 text = "Recovery was not tried, since a fit did not converge."
                 fits = [with_notes(one, [Note.caution("not_recovered", text)]) for one in fits]
             elif repeats and len(fits) == 1:

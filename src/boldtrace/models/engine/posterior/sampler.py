@@ -202,14 +202,18 @@ class Sampler:
                 _where(taken, values, self.values),
             )
 
-    def _follow_ridges(self, shape: LogShape) -> None:
+    def _group_density(self, deviations: Array) -> Array:
+        """[chain, subject]: the log density of deviations from the means, but for a constant."""
         roots = self.root[:, self.hierarchy.groups].mT
+        return -((roots @ deviations[..., None]) ** 2).sum(axis=(2, 3)) / 2
+
+    def _follow_ridges(self, shape: LogShape) -> None:
         means = self.hierarchy.means(self.effects)[..., : self.size]
 
         def at(noise: Array) -> tuple[Array, Array]:
             """The latent values, and the log of the group's density over the shape's."""
             varying, density = shape.values(noise)
-            prior = -((roots @ (varying - means)[..., None]) ** 2).sum(axis=(2, 3)) / 2
+            prior = self._group_density(varying - means)
             return np.concatenate([varying, self.latent[..., self.size :]], axis=2), prior - density
 
         noise = shape.noise(self.latent)
@@ -223,12 +227,15 @@ class Sampler:
             weight, self.values = _where(taken, after, weight), _where(taken, values, self.values)
 
     def _follow_valley(self, valley: Valley) -> None:
-        roots, prior = self.root[:, self.hierarchy.groups].mT, self.mean_prior
+        prior = self.mean_prior
 
         def density(effects: Array, latent: Array, values: Array) -> Array:
-            away = (latent - self.hierarchy.means(effects))[..., : self.size, None]
-            group = -((roots @ away) ** 2).sum(axis=(1, 2, 3)) / 2
-            return values.sum(axis=1) + group + prior.normal(effects) + prior.fading(effects)
+            away = (latent - self.hierarchy.means(effects))[..., : self.size]
+            return (
+                (values + self._group_density(away)).sum(axis=1)
+                + prior.normal(effects)
+                + prior.fading(effects)
+            )
 
         for _ in range(_VALLEY_STEPS):
             steps = self.random.normal(0, np.exp(self.random.uniform(-1, 0.5, CHAINS)))

@@ -32,7 +32,7 @@ def fit_answer(fits: Sequence[Fit]) -> Answer:
 
 
 def _verdict(fit: Fit) -> str:
-    if not fit.fits["converged"].to_numpy().any():
+    if not fit.any_converged:
         return "did not converge, so there is no verdict on it"
     missed = set(fit.checks.query(_POOLED_MISFITS)["statistic"]) if len(fit.checks) else set()
     if missed == {"share of no response"}:

@@ -83,6 +83,6 @@ def edge_tests(
         blocks = np.array([covariances[scan] for scan in design.scans])
         p = np.maximum(found["p"], p_in_design(blocks, effects, graph.one_way, design))
         z = -ndtri(p.clip(max=0.5)) if "f" in found else -ndtri(p / 2) * np.sign(found["z"])
-        hanging = np.where(holm(p) <= alpha, found["hangs_on"], np.nan)
-        found |= {"z": z + 0.0, "p": p, "p_holm": holm(p), "hangs_on": hanging}
+        found |= {"z": z + 0.0, "p": p, "p_holm": holm(p)}  # adding 0 turns -0 into 0
+        found["hangs_on"] = np.where(found["p_holm"] <= alpha, found["hangs_on"], np.nan)
     return graph.edges.loc[:, ["source", "target", "directed"]].assign(model=model.name, **found)
