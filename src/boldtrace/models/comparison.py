@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from ..pipeline.errors import InputError
-from ..pipeline.wording import listed
 from .choice.choice_model import ChoiceModel
 from .engine.batch import FitProblem
 from .results import Fit
@@ -22,7 +21,6 @@ def compare(fits: Sequence[Fit]) -> pd.DataFrame:
 
     Pooled fits are compared by `elpd`, the log density of each subject's data given the others',
     summed over subjects. `elpd_difference` is from the best, with the standard error `elpd_se`.
-    Where only some know what sorts the people, `credited_with` says what else they gain from.
 
     Own fits are compared by AIC, AICc and BIC, summed over subjects. `weight_<criterion>` is the
     mean over subjects of the Akaike (or Schwarz) weight, and `wins_<criterion>` counts
@@ -43,18 +41,8 @@ def compare(fits: Sequence[Fit]) -> pd.DataFrame:
     ]
     table.loc[table["model"].isin([fit.label for fit in fits if fit.sampled]), by_criteria] = np.nan
     table = table.dropna(axis=1, how="all") if len(table) else table
-    table = table.join(
-        _elpd_differences(each, [*fits[0].by, "data"]), [*fits[0].by, "data", "model"]
-    )
-    credits = {fit.label: _credited(fit) for fit in fits}
-    if len(set(credits.values())) > 1:
-        table["credited_with"] = [credits[label] for label in table["model"]]
-    return table
-
-
-def _credited(fit: Fit) -> str:
-    columns = {c for note in fit.notes if note.code == "adjusted" for c in note.values["columns"]}
-    return f"any parameter's difference by {listed(sorted(columns))}" if columns else ""
+    rivals = [*fits[0].by, "data"]
+    return table.join(_elpd_differences(each, rivals), [*rivals, "model"])
 
 
 def _elpd_differences(each: pd.DataFrame, rivals: list[str]) -> pd.DataFrame:

@@ -49,6 +49,9 @@ class Parameter:
     prior_sd: float | None = None
     #: The scale of the prior on its SD over people. None for `scale`.
     prior_spread: float | None = None
+    #: For a width that acts through its square: the prior of its mean is then flat in that square,
+    #: as Jeffreys's is. One flat in the width would favour 0, where the likelihood stops changing.
+    prior_rises: bool = False
 
 
 @dataclass(frozen=True)

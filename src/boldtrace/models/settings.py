@@ -115,7 +115,8 @@ class BehaviourSettings(Settings):
     shared: tuple[str, ...] | None = Field(
         default=None,
         description="The parameters, or terms such as 'boundary theta', that have one value for "
-        "everyone in a pooled fit. By default, the diffusion's variabilities.",
+        "everyone in a pooled fit. By default, the diffusion's variabilities and the LBA's "
+        "`start_range`.",
     )
     priors: dict[str, ParameterPrior] = Field(
         default={},

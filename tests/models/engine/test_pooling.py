@@ -65,7 +65,11 @@ def test_leaving_people_out_prefers_a_real_group_effect(patients):
     trials, fitted = patients
     rows = compare([fit(trials, "evsd", **QUICK), fitted]).set_index("model")
     assert rows.elpd_difference["groups"] == 0
-    assert rows.elpd_difference["evsd"] < -max(3 * rows.elpd_se["evsd"], 10)
+    # Without a mean of their own, the six patients need a wider spread, but save a parameter.
+    variance = np.linspace(-0.5, 1.1, 6).var() + 0.035  # of the people, and of 200 trials
+    expected = 6 / 2 * np.log(1 + 1.5**2 / variance) - 1
+    assert rows.elpd_difference["evsd"] == pytest.approx(-expected, abs=1)
+    assert rows.elpd_difference["evsd"] < -max(2 * rows.elpd_se["evsd"], 4)
     assert "aic" not in rows
     assert compare([fit(trials, "evsd"), fitted])["data"].tolist() == [1, 2]
 
@@ -114,10 +118,31 @@ def test_a_difference_in_one_parameter_does_not_show_in_another(column):
     assert fitted.group["mean"][1:].tolist() == pytest.approx(
         [by_least_squares, criterion.mean()], abs=0.06
     )
-    assert compare([fitted, fit(table, "evsd", **QUICK)]).credited_with.tolist() == [
-        f"any parameter's difference by {column}",
-        "",
+    # The criterion's difference, at t = 4, would be worth about 20.
+    assert np.diff(compare([fit(table, "evsd", **QUICK), fitted]).elpd) < 1.5
+
+
+@pytest.mark.parametrize("difference", [0, 0.6])
+def test_leaving_one_out_credits_a_named_difference_and_not_unequal_spreads(difference):
+    random, second = np.random.default_rng(0), np.arange(24) >= 12
+    mu = np.tile(random.normal(1.5, 0.35, 12), 2) + difference * second
+    criterion = 0.7 + random.normal(size=24) * np.where(second, 0.45, 0.05)
+    table = observers(mu, criterion, size=1000, group=np.where(second, "b", "a"))
+    fits = [
+        fit(table, "evsd", formula, label=formula, **QUICK) for formula in ("mu ~ 1", "mu ~ group")
     ]
+    # The log-likelihood ratio of a two-sample t test, less one for its parameter.
+    expected = 12 * np.log(mu.var() / mu[second].var()) - 1
+    assert np.diff(compare(fits).elpd) == pytest.approx(expected, abs=1.5)
+
+
+def test_a_sensitivity_that_only_the_prior_bounds_is_not_given():
+    table = observers(np.full(6, 20.0), np.full(6, 10.0), size=60)
+    fitted = fit(table, "evsd", **QUICK)
+    assert fitted.group["mean"].isna().all()
+    assert "set_by_prior" in [note.code for note in fitted.notes]
+    stated = {"mu": {"mean": 5, "sd": 1}, "criterion": {"mean": 2.5, "sd": 0.5}}
+    assert 5 < fit(table, "evsd", priors=stated, **QUICK).group["mean"][0] < 7.5
 
 
 def test_an_effect_that_one_group_alone_can_show_keeps_its_precision():
@@ -136,6 +161,7 @@ def test_a_slope_does_not_take_on_differences_between_people():
     )
     fitted = fit(table, "evsd", "mu ~ x", **QUICK)
     assert fitted.group["mean"][1] == pytest.approx(0, abs=0.03)
+    assert np.diff(compare([fit(table, "evsd", label="flat", **QUICK), fitted]).elpd) < 1.5
 
 
 def test_someone_who_never_has_a_covariate_is_left_out():

@@ -67,7 +67,9 @@ def test_without_data_a_misleading_guide_still_gives_the_prior(ridges):
     """Three varying values and a shared one, whose lower limit is 0."""
     eye, low = np.eye(4), np.array([-99, -99, -99, 0.0])
     own = np.tile(eye, (3, 1, 1))
-    hierarchy = Hierarchy(own, 3, np.zeros(3, int), ["all"], eye, low, low + 999, eye[0], eye, own)
+    hierarchy = Hierarchy(
+        own, 3, np.zeros(3, int), ["all"], eye, low, low + 999, eye[0], eye, own, own
+    )
 
     class NoData(SimpleNamespace):
         def __call__(self, latent):
@@ -77,7 +79,11 @@ def test_without_data_a_misleading_guide_still_gives_the_prior(ridges):
             information = np.broadcast_to(0.02 * (eye + 1), (*latent.shape, 4))
             return 0.1 - 0.02 * latent, information
 
-    priors = MeanPrior.of(hierarchy, np.zeros(4), np.full(4, 2.0)), CovariancePrior(np.ones(3))
+    rising = np.array([False, False, False, ridges])
+    priors = (
+        MeanPrior.of(hierarchy, np.zeros(4), np.full(4, 2.0), rising),
+        CovariancePrior(np.ones(3)),
+    )
     random = np.random.default_rng(0)
     sampler, draws = Sampler(NoData(hierarchy=hierarchy), priors, np.ones((3, 4)), random), []
     sampler.warm_up(SILENT)
@@ -96,7 +102,8 @@ def test_without_data_a_misleading_guide_still_gives_the_prior(ridges):
     places += [stats.beta.cdf((covariance[:, 0, 2] / sd[:, 0] / sd[:, 2] + 1) / 2, 1.5, 1.5)]
     places += [stats.norm.cdf(effects[:, 0] / 2)]
     grid = np.linspace(-10, 10, 2001)
-    faded = (stats.norm.pdf(grid / 2) * stats.logistic.cdf(grid)).cumsum()
+    faded = stats.norm.pdf(grid / 2) * stats.logistic.cdf(grid)
+    faded = (faded * np.log1p(np.exp(grid)) ** ridges).cumsum()
     places += [np.interp(effects[:, 3], grid, faded / faded[-1])]
     assert max(stats.kstest(each, "uniform").statistic for each in places) < 0.04
 

@@ -10,7 +10,7 @@ each parameter's `scale`.
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -59,6 +59,9 @@ class Hierarchy:
     to_basis: Array
     #: [subject, term, latent]: from that basis to the terms that are a subject's own.
     to_terms: Array
+    #: [subject, latent, latent]: from values whose level is that at a subject's own means of the
+    #: covariates, to the latent values.
+    centring: Array
     #: The columns that differ only between people, and the parameters whose slopes are told apart
     #: from people's own means of their covariates.
     sorting: tuple[str, ...] = ()
@@ -68,6 +71,18 @@ class Hierarchy:
     def named(self) -> Array:
         """[subject, latent, term]: `between` without the nuisance effects."""
         return self.between[..., : self.to_terms.shape[1]]
+
+    def without_named_differences(self) -> "Hierarchy":
+        """People still differ by the nuisance effects, and groups by their spreads."""
+        nuisance = self.between[..., self.named.shape[2] :]
+        return replace(self, between=np.concatenate([self._common(), nuisance], axis=2))
+
+    def without_differences(self) -> "Hierarchy":
+        """Everyone is from one population."""
+        return replace(self, between=self._common(), groups=0 * self.groups, group_names=["all"])
+
+    def _common(self) -> Array:
+        return self.centring @ _basis(self.named.mean(axis=0))
 
     def limited(self, anchors: Array) -> Array:
         """Latent anchor values [..., anchor], brought inside their limits."""
@@ -178,7 +193,7 @@ def build_hierarchy(
         labels |= _group_labels(formula, constant)
         sorting |= {formula.factors[name].column for name, c in constant.items() if np.ptp(c)}
         rows.append((design[acts], subjects, weights[acts]))
-    nuisance, centred = _nuisance(blocks, rows)
+    nuisance, centrings = _nuisance(blocks, rows)
     anchors: Any = block_diag(*(block.anchors for block in blocks))
     owners = np.repeat(np.arange(len(blocks)), [len(block.anchors) for block in blocks])
     starts, first = run_edges(owners), edges[:-1]
@@ -187,10 +202,7 @@ def build_hierarchy(
         stacking[starts[place] : starts[place + 1]] += stacking[starts[place - 1] : starts[place]]
     varying = np.concatenate([np.arange(len(b.anchors)) < b.n_varying for b in blocks])
     order = np.argsort(~varying, kind="stable")
-    between: Any = np.array(
-        [block_diag(*(b.between[s] for b in blocks)) for s in range(n_subjects)]
-    )
-    to_terms = np.array([block_diag(*(b.to_terms[s] for b in blocks)) for s in range(n_subjects)])
+    between = _joined([block.between for block in blocks])
     return Hierarchy(
         np.concatenate([between, nuisance], axis=2)[:, order],
         int(varying.sum()),
@@ -200,9 +212,12 @@ def build_hierarchy(
         box.high[first][owners],
         owners,
         np.linalg.solve(anchors, stacking * specification.ranges[2, owners])[order],
-        to_terms[:, :, order],
+        _joined([block.to_terms for block in blocks])[:, :, order],
+        _joined(centrings)[:, order][:, :, order],
         tuple(sorted(sorting)),
-        tuple(specification.free[place].name for place in centred),
+        tuple(
+            p.name for p, c in zip(specification.free, centrings, strict=True) if c[:, 0, 1:].any()
+        ),
     )
 
 
@@ -218,24 +233,31 @@ class _Block:
 
 def _nuisance(
     blocks: list[_Block], rows: list[tuple[Array, Array, Array]]
-) -> tuple[Array, list[int]]:
-    """[subject, latent, effect], and the blocks in which people's own means differ.
+) -> tuple[Array, list[Array]]:
+    """[subject, latent, effect], and each block's centring.
 
     `rows` has each block's design, subject and number of trials, by cell.
     """
     count = len(blocks[0].between)
     sorting = np.hstack([block.between.reshape(count, -1) for block in blocks])
-    sorting, found, centred = _basis(sorting), [], []
-    for place, (block, (design, subjects, trials)) in enumerate(zip(blocks, rows, strict=True)):
+    sorting, found, centrings = _basis(sorting), [], []
+    for block, (design, subjects, trials) in zip(blocks, rows, strict=True):
         cells = np.empty((len(design), len(block.anchors)))
         for subject, (first, last) in enumerate(pairwise(subjects.searchsorted(range(count + 1)))):
             cells[first:last] = design[first:last] @ block.to_terms[subject]
         offered = [sorting] * block.n_varying
-        if offered and (means := own_means(cells, subjects, trials, count)).size:
+        centrings.append(np.tile(np.eye(len(block.anchors)), (count, 1, 1)))
+        if offered:
+            means = own_means(cells, subjects, trials, count)
             offered[0] = np.hstack([sorting, means])
-            centred.append(place)
+            centrings[-1][:, 0] -= means
         found.append(nuisance_effects(block.between, offered, design, cells, subjects))
-    return np.array([block_diag(*(each[s] for each in found)) for s in range(count)]), centred
+    return _joined(found), centrings
+
+
+def _joined(blocks: list[Array]) -> Array:
+    """Each subject's block-diagonal matrix, from blocks [subject, row, column]."""
+    return np.array([block_diag(*own) for own in zip(*blocks, strict=True)])
 
 
 def _constant_within(codes: Columns, subjects: Array, n_subjects: int) -> dict[str, Array]:

@@ -4,21 +4,51 @@ The subject's own terms are integrated out, so a model gains from a difference b
 well as from one between conditions. Leaving out single trials would show only the second.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from scipy.special import gammaln, logsumexp
 
 from ....pipeline.arrays import Array
+from .hierarchy import Hierarchy
+from .priors import Priors
 from .sampler import Sampler
 
 #: Importance weights are trusted while their effective number is this share of the draws.
 _EVEN_ENOUGH = 0.25
-_BURN_IN, _SWEEPS = 8, 48
+_BURN_IN, _SWEEPS, _SWEEPS_UNDER = 8, 48, 150
 _CALLS, _FREEDOM = 100, 10
 
 
-def predictive_densities(sampler: Sampler, effects: Array, roots: Array) -> Array:
+def predictive_densities(
+    sampler: Sampler, effects: Array, roots: Array, priors: Callable[[Hierarchy], Priors]
+) -> Array:
+    """Each subject's log predictive density, credited only with what the formulas name.
+
+    A formula that sorts people also brings nuisance effects and a covariance for each group, which
+    a rival lacks. What those gain alone is taken off, as if the rival had them too.
+    """
+    hierarchy, densities = sampler.hierarchy, _left_out(sampler, effects, roots)
+    if hierarchy.between.shape == hierarchy.named.shape and len(hierarchy.group_names) == 1:
+        return densities
+
+    def under(other: Hierarchy) -> Array:
+        chains = sampler.under(other, priors(other))
+        return _left_out(chains, *map(np.array, zip(*_run(chains, _SWEEPS_UNDER), strict=True)))
+
+    unnamed = under(hierarchy.without_named_differences())
+    return densities - unnamed + under(hierarchy.without_differences())
+
+
+def _run(sampler: Sampler, sweeps: int) -> list[tuple[Array, Array]]:
+    draws = []
+    for _ in range(sweeps):
+        sampler.sweep()
+        draws.append((sampler.effects, sampler.root))
+    return draws
+
+
+def _left_out(sampler: Sampler, effects: Array, roots: Array) -> Array:
     """Each subject's log predictive density, from the group's draws [draw, chain, ...].
 
     Under the guide it is a harmonic mean over the draws. For a subject who sways the group too
@@ -30,10 +60,7 @@ def predictive_densities(sampler: Sampler, effects: Array, roots: Array) -> Arra
         densities = -_log_mean(-evidence)
         evenness = np.exp(-2 * densities - _log_mean(-2 * evidence))
         for subject in np.flatnonzero(evenness < _EVEN_ENOUGH).tolist():
-            others, apart = sampler.without(subject), []
-            for _ in range(_BURN_IN + _SWEEPS):
-                others.sweep()
-                apart.append((others.effects, others.root))
+            apart = _run(sampler.without(subject), _BURN_IN + _SWEEPS)
             without = _evidence(sampler, apart[_BURN_IN:])[:, subject]
             densities[subject] = _log_mean(without / 2) - _log_mean(-evidence[:, subject] / 2)
         chosen = np.linspace(0, len(effects) - 1, _CALLS).astype(int)

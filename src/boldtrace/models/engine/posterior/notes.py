@@ -28,6 +28,13 @@ def describe_pooling(part: Part, pooled: Sampled | None, settings: BehaviourSett
             "Their data are not used, and their regressors rest on the group's values."
         )
         notes.append(Note.caution("hardly_answered", text, participants=absent))
+    if swayed := names[pooled.swayed].tolist():
+        text = (
+            f"The prior, and not the data, would set {name_some(swayed, _NAMED)}, as when nobody "
+            "makes an error or a column is in unusual units. Fix such a parameter, or state a "
+            "prior that you believe in behaviour.priors."
+        )
+        notes.append(Note.caution("set_by_prior", text, terms=swayed))
     if common := names[~posterior.spreads.any(axis=(0, 1, 2))].tolist():
         text = f"One value serves everyone for {name_some(common, _NAMED)}."
         notes.append(Note.info("terms_shared", text, terms=common))
@@ -38,8 +45,7 @@ def describe_pooling(part: Part, pooled: Sampled | None, settings: BehaviourSett
         text = (
             f"All that varies over people may differ by {listed(sorting)}, so that no term stands "
             "in for another's difference. Where a formula leaves that out, its means are those of "
-            "the whole sample. Leave-one-out credits any of these differences, so judge a "
-            "parameter by its own term."
+            "the whole sample."
         )
         notes.append(Note.info("adjusted", text, columns=sorting))
     if centred := list(pooled.hierarchy.centred):
@@ -86,7 +92,7 @@ def _prior_note(pooled: Sampled) -> Note:
     priors = pooled.priors.to_dict("records")
     each = [
         f"{'the gap below ' * (row['of'] == 'gap')}{row['parameter']} {row['mean']:.3g} ± "
-        f"{row['sd']:.3g} ({row['spread']:.3g})"
+        f"{row['sd']:.3g}{' times its value' * row['rising']} ({row['spread']:.3g})"
         for row in priors
     ]
     text = (

@@ -16,18 +16,18 @@ _LEAST_BETWEEN = 0.05
 
 
 def own_means(cells: Array, subjects: Array, trials: Array, count: int) -> Array:
-    """[subject, n]: people's means of the covariates in which they differ.
+    """[subject, latent]: people's means of the covariates in which they differ, and otherwise 0.
 
     `cells` [cell, latent] is a parameter's design in its basis, whose first member is the level if
     it has one. `subjects` and `trials` give each cell's person and weight.
     """
     if not np.allclose(cells[:, 0], 1):
-        return np.zeros((count, 0))
-    away = cells[:, 1:] - np.average(cells[:, 1:], axis=0, weights=trials)
+        return np.zeros((count, cells.shape[1]))
+    away = cells - np.average(cells, axis=0, weights=trials)
     means, totals = np.zeros((count, away.shape[1])), np.bincount(subjects, trials, count)
     np.add.at(means, subjects, away * trials[:, None])
     means /= np.maximum(totals, 1e-30)[:, None]
-    return means[:, totals @ means**2 > _LEAST_BETWEEN * trials @ away**2 + 1e-12]
+    return means * (totals @ means**2 > _LEAST_BETWEEN * trials @ away**2 + 1e-12)
 
 
 def nuisance_effects(

@@ -1,6 +1,7 @@
 """A pooled fit: sampling the hierarchical posterior until it has converged."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from .draws import FEWEST_SAMPLES, MOST_OWN_R_HAT, MOST_R_HAT, Posterior
 from .hierarchy import Hierarchy, build_hierarchy
 from .leave_one_out import predictive_densities
 from .likelihood import IMPOSSIBLE, Likelihood
-from .priors import latent_priors, stated_priors
+from .priors import latent_priors, set_by_vague_priors, stated_priors
 from .ridges import LogShape
 from .sampler import CHAINS, Sampler
 from .valley import Valley
@@ -46,6 +47,8 @@ class Sampled:
     #: Each subject's log predictive density, given the others.
     elpd: Array
     priors: pd.DataFrame
+    #: By term: whether it is flagged because a vague prior set it.
+    swayed: Array
     hierarchy: Hierarchy
 
 
@@ -63,14 +66,18 @@ def pool(
     searching, warming, sampling, leaving_out = progress.split(1, 3, 5, 1)
     hierarchy = build_hierarchy(specification, level.trials, level.table, box, level.shared)
     stated = stated_priors(specification, box, settings.priors)
-    priors = latent_priors(hierarchy, stated, specification.ranges[2])
+    priors = partial(latent_priors, stated=stated, scale=specification.ranges[2])
     likelihood = Likelihood(problem, hierarchy, CHAINS, threads)
     absent = _hardly_answered(level.trials)
     start, possible = likelihood.search(starts, absent, searching)
-    sampler = Sampler(likelihood, priors, start, np.random.default_rng(seed))
+    sampler = Sampler(likelihood, priors(hierarchy), start, np.random.default_rng(seed))
     sampler.warm_up(warming)
     loose = _not_identified(sampler)
     posterior, mixed, history = _sample(sampler, loose, settings.effective_samples, sampling)
+    effects, means = np.concatenate(history[0]), np.concatenate(posterior.means.swapaxes(0, 1))
+    swayed = set_by_vague_priors(hierarchy, stated, specification.ranges[2], effects, means)
+    swayed &= posterior.flags == ""
+    posterior = replace(posterior, flags=np.where(swayed, NOT_IDENTIFIED, posterior.flags))
     draws = posterior.subjects.reshape(-1, *posterior.subjects.shape[2:]).astype(float)
     mean = draws.mean(axis=0)
     away = (draws - mean).transpose(1, 2, 0)
@@ -80,10 +87,10 @@ def pool(
     flags[absent] = NO_DATA
     elpd = np.full(len(mean), np.nan)
     if mixed.any():
-        elpd = predictive_densities(sampler, *history)
+        elpd = predictive_densities(sampler, *history, priors)
     leaving_out.reach(1)
     estimates = Estimates(mean, away @ away.mT / (len(draws) - 1), flags)
-    return Sampled(posterior, found, estimates, elpd, stated, hierarchy)
+    return Sampled(posterior, found, estimates, elpd, stated, swayed, hierarchy)
 
 
 def _hardly_answered(trials: CellTrials) -> Array:

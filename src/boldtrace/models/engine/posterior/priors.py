@@ -22,6 +22,8 @@ from .hierarchy import Hierarchy
 FREEDOM = 3
 #: The SD of a mean and the scale of a spread, in typical differences between people.
 _MEAN_SD, _SPREAD = 10.0, 1.0
+#: In posterior SDs. A vague prior may move a mean this far from where the data alone would put it.
+_MOST_SWAY = 0.5
 
 
 def stated_priors(
@@ -42,6 +44,7 @@ def stated_priors(
                 "mean": mean,
                 "sd": sd,
                 "spread": parameter.prior_spread or _SPREAD * parameter.scale,
+                "rising": parameter.prior_rises,
             }
             | (own.model_dump(exclude_none=True) if own else {})
         )
@@ -67,7 +70,8 @@ class MeanPrior:
     """The prior of the effects: a `normal`, times the slope of the softplus at the anchors.
 
     That factor makes it flat up to a limit in the parameter's own units. Without it, all the
-    normal's mass beyond the limit would pile up there.
+    normal's mass beyond the limit would pile up there. A `rising` prior is also multiplied by the
+    distance from the lower limit.
     """
 
     normal: Quadratic
@@ -75,10 +79,12 @@ class MeanPrior:
     walls: Array
     offsets: Array
     weights: Array
+    #: Whether the prior rises with the distance from each wall.
+    rising: Array
 
     @classmethod
-    def of(cls, hierarchy: Hierarchy, mean: Array, sd: Array) -> "MeanPrior":
-        """`mean` and `sd` are by anchor. Every subject counts alike, whatever the coding."""
+    def of(cls, hierarchy: Hierarchy, mean: Array, sd: Array, rising: Array) -> "MeanPrior":
+        """The arrays are by anchor. Every subject counts alike, whatever the coding."""
         first, shares = hierarchy.kinds
         between, to_latent = hierarchy.between[first], np.linalg.inv(hierarchy.anchors)
         latent_sd = sd[abs(hierarchy.anchors).argmax(axis=0)]
@@ -92,17 +98,21 @@ class MeanPrior:
             np.vstack([walls, -walls]),
             np.r_[np.tile(-hierarchy.low, len(first)), np.tile(hierarchy.high, len(first))],
             np.tile(np.repeat(shares, len(mean)), 2),
+            np.r_[np.tile(rising, len(first)), np.zeros(len(walls), bool)],
         )
 
     def fading(self, effects: Array) -> Array:
         """The log of the factor beside the normal."""
-        return log_expit(effects @ self.walls.T + self.offsets) @ self.weights
+        places = effects @ self.walls.T + self.offsets
+        return (log_expit(places) + self.rising * np.log(_softplus(places))) @ self.weights
 
     def near(self, effects: Array) -> Quadratic:
         """A quadratic with the mean slope and curvature of `fading` at these [draw, effect]."""
-        inside = expit(effects @ self.walls.T + self.offsets)
-        bend = (self.walls.T * (inside * (1 - inside)).mean(axis=0) * self.weights) @ self.walls
-        slope = ((1 - inside).mean(axis=0) * self.weights) @ self.walls
+        inside = expit(places := effects @ self.walls.T + self.offsets)
+        rise = self.rising * inside / _softplus(places)
+        bends = inside * (1 - inside) + rise * (rise + inside - 1)
+        bend = (self.walls.T * bends.mean(axis=0) * self.weights) @ self.walls
+        slope = ((1 - inside + rise).mean(axis=0) * self.weights) @ self.walls
         return Quadratic(slope + bend @ effects.mean(axis=0), bend)
 
 
@@ -158,13 +168,32 @@ class CovariancePrior:
         return np.linalg.cholesky(scale) @ bartlett
 
 
-def latent_priors(
-    hierarchy: Hierarchy, stated: pd.DataFrame, scale: Array
-) -> tuple[MeanPrior, CovariancePrior]:
+Priors = tuple[MeanPrior, CovariancePrior]
+
+
+def latent_priors(hierarchy: Hierarchy, stated: pd.DataFrame, scale: Array) -> Priors:
     """The priors of `stated_priors`, counted in each parameter's `scale`."""
     mean, sd, spread = (stated[["mean", "sd", "spread"]].to_numpy().T / scale)[:, hierarchy.owners]
     varying = abs(hierarchy.anchors).argmax(axis=0)[: hierarchy.n_varying]
-    return MeanPrior.of(hierarchy, mean, sd), CovariancePrior(spread[varying])
+    rising = stated["rising"].to_numpy()[hierarchy.owners]
+    return MeanPrior.of(hierarchy, mean, sd, rising), CovariancePrior(spread[varying])
+
+
+def set_by_vague_priors(
+    hierarchy: Hierarchy, stated: pd.DataFrame, scale: Array, effects: Array, means: Array
+) -> Array:
+    """The terms that a prior holds in place though it was only meant to be vague.
+
+    A posterior mean changes with the power of the prior at the rate of its covariance with the log
+    prior (Kallioinen and colleagues 2024). `effects` and `means` are [draw, ...].
+    """
+    vague = stated.assign(sd=stated["sd"].where(np.isclose(stated["sd"], _MEAN_SD * scale), np.inf))
+    logs, away = latent_priors(hierarchy, vague, scale)[0].normal(effects), means - means.mean(0)
+    return abs((logs - logs.mean()) @ away) / len(logs) > _MOST_SWAY * away.std(axis=0)
+
+
+def _softplus(values: Array) -> Array:
+    return np.logaddexp(1e-300, values)
 
 
 def _diagonal(matrices: Array) -> Array:

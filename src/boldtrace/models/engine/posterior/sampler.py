@@ -19,8 +19,9 @@ from ....pipeline.arrays import Array
 from ..formulas import independent_columns
 from ..progress import Progress
 from .guide import Conditional, fit_guide
+from .hierarchy import Hierarchy
 from .likelihood import Likelihood
-from .priors import CovariancePrior, MeanPrior, Quadratic
+from .priors import Priors, Quadratic
 from .ridges import LogShape
 from .valley import Valley
 
@@ -59,19 +60,23 @@ class Sampler:
     def __init__(
         self,
         likelihood: Likelihood,
-        priors: tuple[MeanPrior, CovariancePrior],
+        priors: Priors,
         start: Array,
         random: np.random.Generator,
     ) -> None:
-        self.likelihood, self.hierarchy, self.random = likelihood, likelihood.hierarchy, random
+        self.likelihood, self.random = likelihood, random
+        self.target: Callable[[Array], Array] = likelihood
+        self._set_out(likelihood.hierarchy, priors, start)
+        self._learn([(self.latent, *likelihood.slopes(self.latent))], self.effects)
+
+    def _set_out(self, hierarchy: Hierarchy, priors: Priors, start: Array) -> None:
+        self.hierarchy, self.size, random = hierarchy, hierarchy.n_varying, self.random
         self.mean_prior, self.covariance_prior = priors
-        hierarchy, self.size = self.hierarchy, self.hierarchy.n_varying
         stacked = hierarchy.between.reshape(-1, hierarchy.between.shape[2])
         self.effects = np.tile(np.linalg.lstsq(stacked, start.ravel())[0], (CHAINS, 1))
         self.latent = hierarchy.means(self.effects)
         self.latent[..., : self.size] = start[:, : self.size]
-        self.target: Callable[[Array], Array] = likelihood
-        self.values = likelihood(self.latent)
+        self.values = self.target(self.latent)
         # The chains set out with spreads from a third to three times the typical one.
         sd = np.exp(random.uniform(-1, 1, (CHAINS, len(hierarchy.group_sizes), self.size, 1)))
         self.root = np.eye(self.size) / sd
@@ -90,7 +95,6 @@ class Sampler:
         self.shape: LogShape | None = None
         self.valley: Valley | None = None
         self.tuning = True
-        self._learn([(self.latent, *likelihood.slopes(self.latent))], self.effects)
 
     def warm_up(self, progress: Progress) -> None:
         """Tune the guide and the steps. They then stay fixed, as a Markov chain requires."""
@@ -137,6 +141,18 @@ class Sampler:
         others.target, others.values = others.guide, others.guide(self.latent)
         others.shared, others.shape, others.valley = self.shared[:0], None, None
         return others
+
+    def under(self, hierarchy: Hierarchy, priors: Priors) -> Self:
+        """A tuned copy for other means and groups, in which the likelihoods are the guide."""
+        other = copy(self)
+        other.target = self.guide
+        other._set_out(hierarchy, priors, self.latent.mean(axis=0))
+        other.shared, other.fading = other.shared[:0], other.mean_prior.near(other.effects)
+        other._follow(self.guide)
+        for _ in range(_SETTLING):
+            other.sweep()
+        other.tuning = False
+        return other
 
     def conditional(self, root: Array, effects: Array) -> Conditional:
         """The guide's distribution of the subjects, given the group's terms."""

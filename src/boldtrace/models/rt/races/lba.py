@@ -20,7 +20,8 @@ _NARROW = 1e-3
 
 # fmt: off
 _PARAMETERS = (
-    Parameter("start_range", 0, 15, 0.5, "width of the uniform start", scale=0.2),
+    Parameter("start_range", 0, 15, 0.5, "width of the uniform start", scale=0.2, shared=True,
+              prior_rises=True),
     Parameter("drift_sd", 0.1, 5, 1, "SD of the right accumulator's rate across trials", None, 0.2),
     Parameter("error_drift_sd", 0.1, 5, 1, "the same for the others; it sets the scale", None, 0.2),
 )
