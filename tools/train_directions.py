@@ -24,18 +24,20 @@ from boldtrace.workflows.simulation.networks.recipes import FAMILIES, draw_recip
 from boldtrace.workflows.simulation.networks.studies import simulate_study
 
 SEED = 2011
-STUDIES, HELD_OUT = 36_000, 0.08
-MEMBERS, WIDTH, EPOCHS, STUDIES_IN_BATCH = 4, 64, 10, 32
+STUDIES, HELD_OUT = 42_000, 0.08
+MEMBERS, WIDTH, EPOCHS, STUDIES_IN_BATCH = 3, 96, 12, 32
 RATE, DECAY, DROPOUT = 3e-3, 0.1, 0.1
 FAMILIAR = 0.998  # the share of simulated edges that count as like the training set
 MARGIN = 0.05  # of a feature's range in training, by which it may be exceeded
-# Gaussian series hold little to tell directions by, so the model is made slow to rule them out.
-GAUSSIAN_COPIES = 2
+# Gaussian series hold little to tell directions by. Further studies make the model slow to rule
+# them out, and a share of their arrows is shown reversed, so that only strong evidence draws one.
+FURTHER_GAUSSIAN, REVERSED = 14_000, 0.025
+GAUSSIAN = [name for name, family in FAMILIES.items() if family.inputs == "gaussian"]
 
 
 @dataclass(frozen=True)
 class Example:
-    """The edges that the search found in one study."""
+    """The edges that the search found in one study, and its near misses."""
 
     family: str
     features: Array  # [edge, sender, feature]
@@ -47,16 +49,18 @@ class Example:
 def make_example(number: int) -> Example | None:
     """None where the study has no edge, or is too short to be judged."""
     random = np.random.default_rng([SEED, number])
-    name = pick(random, {name: family.share for name, family in FAMILIES.items()})
+    names = FAMILIES if number < STUDIES else GAUSSIAN
+    name = pick(random, {name: FAMILIES[name].share for name in names})
     study = simulate_study(draw_recipe(FAMILIES[name], random), random)
     settings = ConnectivitySettings()
     knowledge = read_knowledge(settings, list(map(str, range(len(study.arrows)))))
     finder = Finder(make_samples(list(study.series.mT)), settings, knowledge, 0)
-    if not (finder.testable and (pairs := finder.skeleton().pairs)):
+    if not (finder.testable and (skeleton := finder.skeleton()).pairs):
         return None
+    pairs = skeleton.pairs + skeleton.near
     xs, ys = np.transpose(pairs)
     classes = (study.arrows[xs, ys] + 2 * study.arrows[ys, xs] - 1) % 4
-    features = finder.features(pairs, np.arange(finder.count)).astype(np.float16)
+    features = finder.features(skeleton, np.arange(finder.count)).astype(np.float16)
     return Example(name, features, np.array(pairs), classes, int(study.arrows.sum()))
 
 
@@ -100,6 +104,9 @@ def train_member(examples: list[Example], random: np.random.Generator) -> list[A
     kept = (random.random((20_000, inputs)) > DROPOUT) / np.float32(1 - DROPOUT)
     for step, batch in enumerate(batches, 1):
         features, wiring, classes = joined([examples[k] for k in batch])
+        chances = np.array([REVERSED * (examples[k].family in GAUSSIAN) for k in batch])
+        turned = (random.random(len(classes)) < chances[wiring.graphs[::2]]) & (classes < 2)
+        classes = classes ^ turned
         rows = features.reshape(-1, inputs)
         if step < 0.9 * len(batches):  # the last steps see the features as they will be used
             rows *= kept[random.integers(len(kept), size=len(rows))]
@@ -136,7 +143,6 @@ def train(examples: list[Example]) -> DirectionModel:
         replace(one, features=model.standardised(one.features).astype(np.float16))
         for one in examples
     ]
-    scaled += [one for one in scaled if FAMILIES[one.family].inputs == "gaussian"] * GAUSSIAN_COPIES
     model = replace(
         model,
         members=[train_member(scaled, one) for one in np.random.default_rng(SEED).spawn(MEMBERS)],
@@ -156,7 +162,7 @@ def train(examples: list[Example]) -> DirectionModel:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=STUDIES)
+    parser.add_argument("--studies", type=int, default=STUDIES + FURTHER_GAUSSIAN)
     parser.add_argument("--output", type=Path, default=network.WEIGHTS_FILE)
     arguments = parser.parse_args()
     examples = [one for number in range(arguments.studies) if (one := make_example(number))]

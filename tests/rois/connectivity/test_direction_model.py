@@ -34,6 +34,17 @@ def test_moments_are_those_of_the_regression_residual():
     assert measured[0, 4 * 13 + 12] == pytest.approx(-partial, abs=0.01)
 
 
+@pytest.mark.parametrize("delay", [1.4, -1.4])
+def test_a_delay_is_taken_out_and_only_its_size_is_read(delay):
+    rng, times = np.random.default_rng(0), np.arange(2000)
+    rates, phases = rng.uniform(0, 1, (50, 1)), rng.uniform(0, 7, (50, 1))
+    x, y = (np.sin(rates * (times - late) + phases).sum(axis=0) for late in (0, delay))
+    samples = make_samples([np.c_[x, y]])
+    measured = PairMoments(samples, [np.zeros((2, 2000), bool)]).of(0, 1, [])[0]
+    assert measured[0, 12] < 0.8 and measured[0, 6 * 13 + 12] > 0.99
+    assert measured[:, 7 * 13 + 4] == pytest.approx([1.4, 1.4], abs=0.05)
+
+
 def test_training_follows_the_gradient_of_the_cross_entropy():
     rng = np.random.default_rng(0)
     wiring = network.Wiring.of(np.array([[0, 1], [1, 2], [1, 3], [4, 5]]), np.array([0, 0, 0, 1]))

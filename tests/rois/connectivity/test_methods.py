@@ -136,6 +136,14 @@ def test_series_unlike_any_in_training_get_no_arrow_and_a_caution(inputs, linear
     assert "unfamiliar_series" in [caution.code for caution in graph.cautions]
 
 
+def test_a_weak_edge_that_every_subject_has_is_found_among_the_near_misses(linear_study, planted):
+    weights = {("d", "b"): 0.6, ("b", "c"): 0.5, ("a", "c"): -0.5, ("c", "e"): 0.7}
+    series = linear_study(arrows=weights | {("d", "f"): 0.1}, subjects=20, order="dbacef")
+    assert len(find(series, method="ges").edges) == 4
+    assert listed(find(series)) == planted | {("d", "f")}
+    assert listed(find(series, forbid=("d -- f",))) == planted
+
+
 def test_couplings_that_cancel_are_still_an_edge():
     rng = np.random.default_rng(0)
     loop = np.linalg.inv(np.eye(2) - [[0, 0.6], [-0.6, 0]])

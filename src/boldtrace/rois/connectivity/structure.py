@@ -17,11 +17,13 @@ from .search.cancelling import CancelledPairs
 from .search.cpdag import Cpdag
 from .search.ges import PENALTY, search
 from .search.knowledge import Knowledge
+from .search.near_misses import near_misses
 from .search.scores import Likelihoods
 from .settings import ConnectivitySettings
 from .spikes import find_spikes
 
 SET_BY_USER = "set in the analysis"
+_MOST_DOUBT = 0.05  # that a near miss is a direct edge; not `alpha`, which moves arrows alone
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Skeleton:
     """The edges that a method finds, with what its search says of their directions."""
 
     pairs: list[Pair]
+    near: list[Pair]  # the default search's near misses
     uncorrelated: frozenset[Pair]  # the pairs that third moments show and the search does not
     cpdag: Cpdag
     rank: Array | None  # each node's place in LiNGAM's causal order
@@ -71,9 +74,10 @@ class Finder:
 
     def find(self, draw: Array | None = None) -> Structure:
         """The edges and their directions, for all units or for the resample that `draw` lists."""
-        skeleton = self.skeleton(draw)
-        pairs = skeleton.pairs
-        directions = self._orient(skeleton, np.arange(self.count) if draw is None else draw)
+        skeleton, units = self.skeleton(draw), np.arange(self.count) if draw is None else draw
+        pairs, directions = self._judge(skeleton, units)
+        if pairs:
+            directions = self._by_method(replace(skeleton, pairs=pairs), directions, units)
         ways = np.array([self.knowledge.fixed_way(*pair) for pair in pairs], int)
         return Structure(pairs, directions.overruled(ways, SET_BY_USER), skeleton.uncorrelated)
 
@@ -94,11 +98,15 @@ class Finder:
             rank, _ = self._lingam(draw)
         if method == "images" and penalty is None and self.testable:
             uncorrelated = self._cancelled.find(cpdag, draw)
-        return Skeleton(knowledge.amend([*pairs, *uncorrelated]), uncorrelated, cpdag, rank)
+        pairs, near = knowledge.amend([*pairs, *uncorrelated]), []
+        if method.startswith(("images", "ges")) and penalty is None and self.testable and pairs:
+            near = sorted({*knowledge.amend(near_misses(likelihoods, counts, cpdag))} - {*pairs})
+        return Skeleton(pairs, near, uncorrelated, cpdag, rank)
 
-    def features(self, pairs: list[Pair], draw: Array) -> Array:
-        """What the direction model sees of these edges, as [edge, sender, feature]."""
-        return edge_features(pairs, self._moments, draw, blocks=self.owners is not None)
+    def features(self, skeleton: Skeleton, draw: Array) -> Array:
+        """What the model sees of the edges and then the near misses, as [pair, sender, feature]."""
+        pairs, near = skeleton.pairs + skeleton.near, len(skeleton.near)
+        return edge_features(pairs, near, self._moments, draw, blocks=self.owners is not None)
 
     @cached_property
     def _cancelled(self) -> CancelledPairs:
@@ -116,18 +124,22 @@ class Finder:
     def _pairwise(self) -> PairwiseRule:
         return PairwiseRule(self.settings.rule, self.units, self._spikes)
 
-    def _orient(self, skeleton: Skeleton, draw: Array) -> Directions:
+    def _judge(self, skeleton: Skeleton, draw: Array) -> tuple[list[Pair], Directions]:
+        """The model's directions. For `images`, a near miss that is surely an edge becomes one."""
+        if not (skeleton.pairs and self.testable):
+            member = skeleton.cpdag.extension()
+            forward = np.array([not member.has_arrow(y, x) for x, y in skeleton.pairs], bool)
+            return skeleton.pairs, Directions.untested(forward)
+        pairs = skeleton.pairs + skeleton.near
+        directions = orient(pairs, self.features(skeleton, draw), load_model(), self.settings.alpha)
+        kept = (directions.probabilities[:, -1] <= _MOST_DOUBT) & (self.settings.method == "images")
+        kept[: len(skeleton.pairs)] = True
+        order = sorted(np.flatnonzero(kept).tolist(), key=pairs.__getitem__)
+        return [pairs[k] for k in order], directions.of(order)
+
+    def _by_method(self, skeleton: Skeleton, directions: Directions, draw: Array) -> Directions:
         method, rule, alpha = self.settings.method, self.settings.rule, self.settings.alpha
         pairs, cpdag, rank = skeleton.pairs, skeleton.cpdag, skeleton.rank
-        if not pairs:
-            return Directions.untested(np.zeros(0, bool))
-        if self.testable:
-            directions = orient(pairs, self.features(pairs, draw), load_model(), alpha)
-        else:
-            member = cpdag.extension()
-            directions = Directions.untested(
-                np.array([not member.has_arrow(y, x) for x, y in pairs])
-            )
         if rank is not None:
             ways = np.sign([rank[y] - rank[x] for x, y in pairs])
             return directions.overruled(ways, "LiNGAM's causal order")

@@ -20,11 +20,12 @@ _AROUND = 19
 
 
 def edge_features(
-    pairs: Sequence[Pair], moments: PairMoments, draw: Array, blocks: bool = False
+    pairs: Sequence[Pair], near: int, moments: PairMoments, draw: Array, blocks: bool = False
 ) -> Array:
     """Features [edge, sender, feature] of a graph's edges, with the pair's first node first.
 
-    `draw` lists the units, which are subjects or, with `blocks`, stretches of time.
+    `draw` lists the units, which are subjects or, with `blocks`, stretches of time. The last
+    `near` pairs are near misses of the search.
     """
     samples, ends = moments.samples, np.array(pairs)
     share = np.bincount(draw, minlength=len(samples.sizes)) / len(draw)
@@ -55,6 +56,7 @@ def edge_features(
         _squashed_t(values, units),
         _squashed_t(values - values[:, :, ::-1], units),
         _surroundings(correlations, adjacent, ends),
+        np.repeat(np.arange(len(ends)) >= len(ends) - near, 2).reshape(-1, 2, 1),
         np.broadcast_to(study, (len(ends), 2, len(study))),
     ]
     return np.concatenate(parts, axis=2, dtype=np.float32)

@@ -8,15 +8,17 @@ regions' haemodynamic delays differ by more than their neural ones.
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.ndimage import convolve1d
 from scipy.special import ndtri
 
 from ....pipeline.arrays import Array
 from ....pipeline.compute.kernels import kernel, vector_kernel
-from ..samples import Samples
+from ..samples import Samples, standardise
 
-_VERSIONS, _MOMENTS, _OTHERS = 5, 13, 12
+_VERSIONS, _MOMENTS, _OTHERS = 7, 13, 13
 MEASURES = _VERSIONS * _MOMENTS + _OTHERS
 _TINY = 1e-9
+_LONGEST_DELAY = 3  # in volumes
 
 
 class PairMoments:
@@ -26,6 +28,9 @@ class PairMoments:
         self.samples = samples
         self._series, self._spikes = np.hstack(samples.series), np.hstack(spikes)
         self._ranked = np.hstack([_normal_scores(z) for z in samples.series])
+        smooth = [standardise(convolve1d(z, [1.0, 2.0, 1.0])) for z in samples.series]
+        self._smooth = np.hstack(smooth)
+        self._smooth_correlations = np.array([z @ z.T / z.shape[1] for z in smooth])
         lengths = np.array([z.shape[1] for z in samples.series])
         self._starts = np.r_[0, np.cumsum(lengths)]
         self._memories = np.ceil(lengths / samples.sizes).astype(np.int64)
@@ -38,10 +43,12 @@ class PairMoments:
             self._known[key] = _measure(
                 self._series,
                 self._ranked,
+                self._smooth,
                 self._spikes,
                 self._starts,
                 self._memories,
                 self.samples.correlations,
+                self._smooth_correlations,
                 np.array(key),
                 self._signs[x, y],
             )
@@ -60,36 +67,38 @@ def _normal_scores(z: Array) -> Array:
 def _measure(
     series: Array,
     ranked: Array,
+    smooth: Array,
     spikes: Array,
     starts: Array,
     memories: Array,
     correlations: Array,
+    smooth_correlations: Array,
     nodes: Array,
     sign: float,
 ) -> Array:
-    """The pair `nodes[:2]`, in five versions of its series, of which the last three lack spikes.
+    """The pair `nodes[:2]`, in seven versions of its series, of which the last five lack spikes.
 
-    They are: as given, Gaussianised, plain, prewhitened, and given the rest of `nodes`.
+    They are: as given, Gaussianised, plain, prewhitened, given the rest of `nodes`, smoothed and
+    given the rest, and smoothed with the delay between the two taken out.
     """
     found = np.zeros((len(memories), 2, MEASURES), np.float32)
-    x, y, given = nodes[0], nodes[1], nodes[2:]
+    x, y = nodes[0], nodes[1]
+    delays = _delays(smooth[x], smooth[y], starts, sign)
     for subject in range(len(memories)):
         first, last = starts[subject], starts[subject + 1]
         out, length = found[subject], last - first
         a, b = series[x, first:last], series[y, first:last]
         lag_a, lag_b = _lagged(a, a, 1), _lagged(b, b, 1)
         memory = (lag_a + lag_b) / 2
-        weights = _regress(correlations[subject], nodes)
         versions = np.empty((2 * _VERSIONS, length), np.float32)
         for t in range(length):
             versions[0, t], versions[1, t] = a[t], b[t]
             versions[2, t], versions[3, t] = ranked[x, first + t], ranked[y, first + t]
-        left_a, left_b = a.copy(), b.copy()
-        for k in range(len(given)):
-            other = series[given[k], first:last]
-            for t in range(length):
-                left_a[t] -= weights[k, 0] * other[t]
-                left_b[t] -= weights[k, 1] * other[t]
+        left = _residuals(series, first, last, correlations[subject], nodes)
+        smooth_left = _residuals(smooth, first, last, smooth_correlations[subject], nodes)
+        # Each end moves half way, so that interpolation smooths both alike.
+        moved_a = _advanced(smooth[x, first:last], delays[subject] / 2)
+        moved_b = _advanced(smooth[y, first:last], -delays[subject] / 2)
         # Both ends lose the same volumes, which keeps the coupling between them.
         calm = 0
         for t in range(1, length):
@@ -97,7 +106,9 @@ def _measure(
                 versions[4, calm], versions[5, calm] = a[t], b[t]
                 versions[6, calm] = a[t] - memory * a[t - 1]
                 versions[7, calm] = b[t] - memory * b[t - 1]
-                versions[8, calm], versions[9, calm] = left_a[t], left_b[t]
+                versions[8, calm], versions[9, calm] = left[0, t], left[1, t]
+                versions[10, calm], versions[11, calm] = smooth_left[0, t], smooth_left[1, t]
+                versions[12, calm], versions[13, calm] = moved_a[t], moved_b[t]
                 calm += 1
         for version in range(_VERSIONS):
             count = length if version < 2 else calm
@@ -111,9 +122,59 @@ def _measure(
             others[0], others[1] = (lag_a, lag_b)[end], _lagged(own, own, 2)
             others[2] = np.sqrt(spikes[nodes[end], first:last].sum() / length)
             others[3] = sign * (_lagged(a, b, 1) + _lagged(b, a, 1)) / 2
+            others[4] = abs(delays[subject])
             u, v = versions[4 + end, :calm], versions[5 - end, :calm]
-            _unsteadiness(u, v, memories[subject], others[4:])
+            _unsteadiness(u, v, memories[subject], others[5:])
     return found
+
+
+@kernel
+def _delays(a: Array, b: Array, starts: Array, sign: float) -> Array:
+    """By how many volumes `a` follows `b` in each subject: where their cross-correlation peaks.
+
+    A subject's own is noisy, so the group's is added to it.
+    """
+    crossed = np.empty((len(starts) - 1, 2 * _LONGEST_DELAY + 1))
+    for subject in range(len(crossed)):
+        u, v = a[starts[subject] : starts[subject + 1]], b[starts[subject] : starts[subject + 1]]
+        for lag in range(_LONGEST_DELAY + 1):
+            crossed[subject, _LONGEST_DELAY + lag] = sign * _lagged(u, v, lag)
+            crossed[subject, _LONGEST_DELAY - lag] = sign * _lagged(v, u, lag)
+    group, delays = crossed.sum(axis=0) / len(crossed), np.empty(len(crossed))
+    for subject in range(len(crossed)):
+        curve = crossed[subject] + group
+        peak = curve.argmax()
+        delays[subject] = peak - _LONGEST_DELAY
+        if 0 < peak < len(curve) - 1:  # the top of a parabola through three points
+            before, after = curve[peak] - curve[peak - 1], curve[peak] - curve[peak + 1]
+            delays[subject] += (before - after) / (2 * (before + after) + _TINY)
+    return delays
+
+
+@kernel
+def _advanced(values: Array, by: float) -> Array:
+    """values[t + by], by linear interpolation. The ends are held."""
+    whole, last = int(np.floor(by)), len(values) - 1
+    part, moved = by - whole, np.empty_like(values)
+    for t in range(len(values)):
+        before, after = min(max(t + whole, 0), last), min(max(t + whole + 1, 0), last)
+        moved[t] = (1 - part) * values[before] + part * values[after]
+    return moved
+
+
+@vector_kernel
+def _residuals(series: Array, first: int, last: int, correlations: Array, nodes: Array) -> Array:
+    """[end, time] of the first two nodes given the rest, in one subject's volumes."""
+    weights, left = _regress(correlations, nodes), np.empty((2, last - first))
+    for end in range(2):
+        row, own = left[end], series[nodes[end], first:last]
+        for t in range(len(row)):
+            row[t] = own[t]
+        for k in range(len(weights)):
+            weight, other = weights[k, end], series[nodes[k + 2], first:last]
+            for t in range(len(row)):
+                row[t] -= weight * other[t]
+    return left
 
 
 @kernel

@@ -42,6 +42,10 @@ class Directions:
         none, unknown = np.zeros(len(forward), bool), np.full((len(forward), len(CLASSES)), np.nan)
         return cls(forward, none, none, unknown, np.full(len(forward), TOO_SHORT, object))
 
+    def of(self, places: list[int]) -> "Directions":
+        """Those of the pairs at these places."""
+        return Directions(*(values[places] for values in vars(self).values()))
+
     def listed_probabilities(self) -> Array:
         """[pair, class], with the way that the edge is listed first."""
         turned = self.probabilities[:, [1, 0, 2, 3]]

@@ -50,6 +50,11 @@ def _sentences(graph: Graph) -> Iterator[Prose]:
         usual = "1, and 2 for an edge of a triangle"
         penalty = f"{settings.penalty:g}" if settings.penalty else usual
         yield "Edges were found by " + _SEARCH + f", with a penalty of {penalty}."
+        if graph.method == "images" and not settings.penalty and graph.tested_over != "nothing":
+            yield (
+                "A pair that narrowly missed the penalty was joined if its probability of a direct "
+                "edge was at least 0.95."
+            )
         yield _directions(graph)
     if graph.tested_over != "nothing":
         yield _PROBABILITIES

@@ -60,6 +60,8 @@ class Recipe:
     band_pass: bool
     aberrant_subject: bool
     mixed_regions: bool
+    curved: bool  # some regions' signals are not in proportion to their activity
+    local_artefacts: bool  # slow and skewed, in some regions' signals and not passed on
 
 
 def draw_recipe(family: Family, random: Generator, subjects: int | None = None) -> Recipe:
@@ -74,6 +76,8 @@ def draw_recipe(family: Family, random: Generator, subjects: int | None = None) 
         subjects = min(int(log_uniform(random, *pick(random, sizes))), room)
     tasks: dict[Task, float] = {"removed": 0.4, "left in": 0.15, "a node": 0.3}
     tasks["single trials"] = 0.15 * (volumes * seconds > 500)
+    # These two mimic a direction where the activity has no skew, so that is where they are needed.
+    mimics = 0.25 if family.inputs == "gaussian" else 0.06
     return Recipe(
         family=family,
         regions=regions,
@@ -90,6 +94,8 @@ def draw_recipe(family: Family, random: Generator, subjects: int | None = None) 
         band_pass=random.random() < (0.07 if family.balloon else 0.25),
         aberrant_subject=subjects > 2 and random.random() < 0.08,
         mixed_regions=random.random() < 0.04,
+        curved=random.random() < mimics,
+        local_artefacts=random.random() < mimics,
     )
 
 

@@ -36,6 +36,8 @@ def simulate_study(recipe: Recipe, random: Generator) -> NetworkStudy:
         )
     else:
         series = linear_series(recipe, weights, design and tasks.evoked_input(design), random)
+    if recipe.curved:
+        series = _curved(series, random)
     series = _with_artefacts(recipe, _with_noise(recipe, series, random), random)
     if design and recipe.task == "a node":
         regressor = np.broadcast_to(design.responses.sum(axis=1), series[:, :1].shape)
@@ -52,10 +54,37 @@ def simulate_study(recipe: Recipe, random: Generator) -> NetworkStudy:
     return NetworkStudy(series, arrows)
 
 
+def _some_regions(regions: int, random: Generator) -> Array:
+    """Strengths [region, 1] of up to 1. Many are 0, and the rest share a sign in most studies."""
+    chosen = random.random((regions, 1)) < random.uniform(0.3, 0.8)
+    negative = random.random((regions, 1)) < pick(random, {0.0: 0.45, 1.0: 0.35, 0.5: 0.2})
+    sizes = 1 - sometimes(random, 0.7, 1) * random.random((regions, 1))
+    return np.where(negative, -sizes, sizes) * chosen
+
+
+def _curved(series: Array, random: Generator) -> Array:
+    """Responses that saturate or accelerate, as from vessels that differ between regions."""
+    bend = random.uniform(0.05, 0.3) * _some_regions(series.shape[1], random)
+    z = standardise(series)
+    return series.std(axis=2, keepdims=True) * standardise(z + bend * z * z.clip(-3, 3))
+
+
+def _local_artefacts(recipe: Recipe, shape: tuple[int, ...], random: Generator) -> Array:
+    """Bumps or dips of a few seconds in single regions, as from a vein or a moving edge."""
+    chance = min(recipe.repetition_time / log_uniform(random, 10, 120), 0.3)
+    bumps = (random.random(shape) < chance) * random.gamma(log_uniform(random, 1, 20), size=shape)
+    memory = np.exp(-recipe.repetition_time / log_uniform(random, 0.7, 5))
+    for _ in range(random.integers(1, 4)):
+        bumps = autoregress(bumps, memory)
+    bumps -= bumps.mean(axis=2, keepdims=True)
+    return random.uniform(0.2, 1.1) * _some_regions(shape[1], random) * bumps / (bumps.std() + 1e-9)
+
+
 def _with_noise(recipe: Recipe, series: Array, random: Generator) -> Array:
     """Standardised series. Noise is the same in all regions, or in proportion to their signals."""
     by_region = recipe.regions, 1
     size = series.std(axis=2, keepdims=True)
+    size[size == 0] = size.mean()  # a region may have had no burst
     if random.random() < (0.55 if recipe.family.balloon else 0.3):
         size = size.mean(axis=1, keepdims=True)
     clean = 0.2 if recipe.family.balloon else 0.45
@@ -71,6 +100,8 @@ def _with_noise(recipe: Recipe, series: Array, random: Generator) -> Array:
 def _with_artefacts(recipe: Recipe, series: Array, random: Generator) -> Array:
     subjects, regions, volumes = series.shape
     shared = subjects, 1, volumes
+    if recipe.local_artefacts:
+        series = series + _local_artefacts(recipe, series.shape, random)
     if recipe.mixed_regions:
         leak = np.eye(regions)[random.permutation(regions)] * (random.random((regions, 1)) < 0.7)
         series = series + random.uniform(0.1, 0.35) * leak @ series
