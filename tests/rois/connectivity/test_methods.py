@@ -144,6 +144,31 @@ def test_a_weak_edge_that_every_subject_has_is_found_among_the_near_misses(linea
     assert listed(find(series, forbid=("d -- f",))) == planted
 
 
+@pytest.mark.parametrize(
+    "mimic", ["bumps in the sender", "dips in the sender", "a curved receiver"]
+)
+def test_skew_of_the_measurement_does_not_reverse_a_gaussian_pair(mimic):
+    rng, response = np.random.default_rng(0), stats.gamma.pdf(np.arange(0, 24, 2), 6)
+
+    def bold(activity):
+        return stats.zscore([np.convolve(row, response, "valid") for row in activity], axis=1)
+
+    def subject():
+        sender, own = rng.normal(size=(2, 3, 300))
+        sender, receiver = bold(sender), bold(0.6 * sender + own)
+        if "sender" in mimic:
+            sender += (0.6 if "bumps" in mimic else -0.6) * bold(rng.random((3, 300)) < 0.04)
+        else:
+            receiver += 0.2 * receiver**2
+        values = np.vstack([sender, receiver]).T
+        return pd.DataFrame(values + rng.normal(0, 0.3, values.shape), columns=list("abcxyz"))
+
+    for _ in range(3):
+        graph = find({str(number): subject() for number in range(15)})
+        assert len(graph.edges) == 3
+        assert arrows(graph) <= {("a", "x"), ("b", "y"), ("c", "z")}
+
+
 def test_couplings_that_cancel_are_still_an_edge():
     rng = np.random.default_rng(0)
     loop = np.linalg.inv(np.eye(2) - [[0, 0.6], [-0.6, 0]])
