@@ -141,9 +141,12 @@ class DualSystem(PassageModel):
         )
 
     def trialwise(self, values: Columns, data: Columns) -> Columns:
+        return {**super().trialwise(values, data), **self.workings(values, data)}
+
+    def workings(self, values: Columns, data: Columns) -> Columns:
+        """The quantities of the two systems themselves, which need no integral over time."""
         race, time = self.process(values, data), _elapsed(values, data)
         return {
-            **super().trialwise(values, data),
             "serial_steps": _expected_steps(race, data["outcome"], time),
             "holistic_mismatch": values["mismatch_slope"] * data["string_displacement"],
         }

@@ -50,7 +50,7 @@ def respond(
     race = model.simulate(values, strings, random)
     time = np.minimum(race["response_time"].round(3), deadline)
     answered = (time < deadline) & (random.random(len(time)) > _INATTENTION)
-    known = model.trialwise(values, strings | {"outcome": race["outcome"], "response_time": time})
+    known = model.workings(values, strings | {"outcome": race["outcome"], "response_time": time})
     answers = np.array([*model.outcomes(), None])
     outcomes = {
         "response": answers[np.where(answered, race["outcome"], -1)],

@@ -6,6 +6,7 @@ of each size are then drawn from the pool and put through the real group level.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,7 @@ from ..analysis import Analysis
 from ..behaviour_fits import fit_behaviour
 from ..simulation.network import EDGES, REGIONS
 from ..simulation.planted import region_signals
+from ..stages.plugins.workers import process_map
 from .region_study import measured, run_seconds
 from .scenarios import Scenario, choose_scenario
 from .settings import PowerSettings
@@ -63,18 +65,21 @@ def estimate_power(
     drawing, *streams = np.random.default_rng(settings.seed).spawn(settings.pool + 1)
     report, total = progress or (lambda *_: None), settings.pool + GROUPS * len(settings.subjects)
     pool: list[_Subject] = []
-    for first in range(0, settings.pool, _BATCH):
-        pool += _first_level(scenario, settings, streams[first : first + _BATCH], threads)
-        report(len(pool), total)
+    batches = [streams[first : first + _BATCH] for first in range(0, settings.pool, _BATCH)]
+    drawn = [
+        np.array([drawing.choice(settings.pool, size, replace=False) for _ in range(GROUPS)])
+        for size in settings.subjects
+    ]
     columns = {}
-    for size in settings.subjects:
-        groups = np.array([drawing.choice(len(pool), size, replace=False) for _ in range(GROUPS)])
-        columns[f"n={size}"] = {
-            **_effects_found(pool, groups, scenario, settings.alpha),
-            **_edges_found(pool, groups, scenario),
-            **_parameters_found(pool, groups),
-        }
-        report(len(pool) + GROUPS * len(columns), total)
+    with process_map(min(threads, len(batches)), __name__) as spread:
+        for batch in spread(partial(_first_level, scenario, settings), batches):
+            pool += batch
+            report(len(pool), total)
+        for groups, found in zip(
+            drawn, spread(partial(_found, pool, scenario, settings.alpha), drawn), strict=True
+        ):
+            columns[f"n={groups.shape[1]}"] = found
+            report(len(pool) + GROUPS * len(columns), total)
     table = pd.DataFrame(columns).rename_axis(["kind", "finding", "planted"]).reset_index()
     return table.assign(
         planted=table["planted"] & ((table["kind"] != "effect") | bool(settings.effect))
@@ -92,7 +97,7 @@ def explain_power(settings: PowerSettings) -> str:
 
 
 def _first_level(
-    scenario: Scenario, settings: PowerSettings, streams: list[Generator], threads: int
+    scenario: Scenario, settings: PowerSettings, streams: list[Generator]
 ) -> list[_Subject]:
     analysis, names = scenario.analysis, [f"{number:03}" for number in range(len(streams))]
     trials = [scenario.trials(name, random) for name, random in zip(names, streams, strict=True)]
@@ -102,7 +107,7 @@ def _first_level(
     quantities, parameters = [None] * len(names), np.empty((len(names), 0))
     if analysis.behaviour.model:
         table = pd.concat([scenario.analysed(own).table for own in trials], ignore_index=True)
-        fitted = fit_behaviour(table, [analysis.behaviour.model], analysis, threads)[0]
+        fitted = fit_behaviour(table, [analysis.behaviour.model], analysis, 1)[0]
         wanted = trial_quantities(fitted, table).filter(analysis.behaviour.regressors)
         quantities = [own.reset_index(drop=True) for _, own in wanted.groupby(table["run"])]
         parameters = fitted.estimates().reindex(index=names, columns=list(STUDY_VALUES)).to_numpy()
@@ -142,6 +147,16 @@ def _analyse(
             row[:] = one.effect[place], one.variance[place]
     network = replace(run, table=run.table.filter(REGIONS), trials=trials, modulators=quantities)
     return values, clean_run(network, analysis.connectivity, glm)
+
+
+def _found(
+    pool: list[_Subject], scenario: Scenario, alpha: float, groups: Array
+) -> dict[_Row, float]:
+    return {
+        **_effects_found(pool, groups, scenario, alpha),
+        **_edges_found(pool, groups, scenario),
+        **_parameters_found(pool, groups),
+    }
 
 
 def _effects_found(

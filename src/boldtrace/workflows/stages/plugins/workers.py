@@ -8,9 +8,9 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
@@ -60,6 +60,10 @@ class Workers:
             self._add_pool(count - 1, module)
         self._log = logging.getLogger("boldtrace").getEffectiveLevel(), work
 
+    def start_all(self, count: int, module: str) -> None:
+        """For jobs that are not steps."""
+        self._add_pool(count, module)
+
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         job = partial(_run_job, self._log, function, *arguments)
         if self._first_job and not self._first_job.done():
@@ -86,6 +90,25 @@ class Workers:
             self._pools.append(pool)
             with children_deaf():
                 pool.submit(int)  # The first job starts the processes.
+
+
+@contextmanager
+def process_map(cores: int, module: str) -> Iterator[Callable[..., Iterator[Any]]]:
+    """Yield a `map` for work that holds the interpreter's lock. Workers first import `module`."""
+    if cores <= 1:
+        yield map
+        return
+    workers = Workers()
+
+    def spread(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+        jobs = [workers.submit(function, item) for item in items]
+        return (job.result() for job in jobs)
+
+    try:
+        workers.start_all(cores, module)
+        yield spread
+    finally:
+        workers.shutdown(kill_workers=True)
 
 
 def _start_worker(parent: int, module: str) -> None:
