@@ -21,7 +21,7 @@ from boldtrace.workflows.simulation.networks.recipes import FAMILIES, Recipe, dr
 from boldtrace.workflows.simulation.networks.studies import simulate_study
 
 SEED = 7  # training has another
-STUDIES = 400
+STUDIES = 1000
 
 
 def simulated(recipe: Recipe, rng: np.random.Generator) -> tuple[pd.DataFrame, Arrows]:
@@ -88,7 +88,7 @@ def hidden() -> None:
         row: dict[str, object] = {"added": name}
         for family in ("balloon, bursts", "linear, skewed"):
             false = []
-            for rng in np.random.default_rng([SEED, 100]).spawn(STUDIES // 2):
+            for rng in np.random.default_rng([SEED, 100]).spawn(200):
                 recipe = replace(draw_recipe(FAMILIES[family], rng, 10), **plain | changes)
                 edges, truth = simulated(replace(recipe, regions=6, task="none"), rng)
                 false.append(any({(x, y), (y, x)}.isdisjoint(truth) for x, y in arrows_of(edges)))

@@ -161,7 +161,39 @@ def test_a_slope_does_not_take_on_differences_between_people():
     )
     fitted = fit(table, "evsd", "mu ~ x", **QUICK)
     assert fitted.group["mean"][1] == pytest.approx(0, abs=0.03)
-    assert np.diff(compare([fit(table, "evsd", label="flat", **QUICK), fitted]).elpd) < 1.5
+    # People's levels differ with their means of x, and the intercept is a mean over such people.
+    assert fitted.group.spread[0] == pytest.approx(0.3 * usual.std(), rel=0.2)
+    assert fitted.group.standard_error[0] == pytest.approx(0.3 * usual.std() / 20**0.5, rel=0.25)
+
+
+def test_slopes_keep_their_spread_where_each_person_has_their_own_range():
+    random = np.random.default_rng(0)
+    usual, slope = random.uniform(200, 800, 14), random.normal(0.03, 0.01, 14)
+    table = pd.concat(
+        observers(1.5 + slope * step, usual * 0 + 0.7, x=usual + step) for step in (-20, 0, 20)
+    )
+    group = fit(table, "evsd", "mu ~ x", **QUICK).group
+    assert group.spread[1] == pytest.approx(slope.std(), rel=0.35)
+    assert group["mean"][1] == pytest.approx(slope.mean(), abs=0.002)
+
+
+@pytest.mark.parametrize(("difference", "least", "most"), [(0, -3, 1.5), (-1, 8, 30)])
+def test_a_group_is_not_credited_with_its_other_range_of_a_covariate(difference, least, most):
+    second = np.arange(24) >= 12
+    mu = np.tile(np.random.default_rng(0).normal(1.5, 0.25, 12), 2) + difference * second
+    table = pd.concat(
+        observers(mu + 0.5 * x, mu * 0 + 0.7, x=x, group=np.where(second, "b", "a"))
+        for x in (2 * second - 1, 2 * second + 1)
+    )
+    fits = [fit(table, "evsd", each, label=each, **QUICK) for each in ("mu ~ x", "mu ~ x + group")]
+    assert least < np.diff(compare(fits).elpd) < most
+
+
+def test_the_default_prior_reaches_a_slow_tasks_times(choices, plain):
+    trials = choices(subjects=6, size=100, boundary=3.5)
+    trials["response_time"] += 2.15
+    group = fit(trials, "ddm", *plain, lapse=0, **QUICK).group.set_index("parameter")
+    assert group["mean"]["non_decision"] == pytest.approx(2.5, abs=0.1)
 
 
 def test_someone_who_never_has_a_covariate_is_left_out():

@@ -25,7 +25,7 @@ from ...model import Columns, run_edges, take
 from ..coordinates import Coordinates, extreme_rows
 from ..formulas import Formula, independent_columns
 from ..specification import CellTrials, Specification, cell_factors
-from .nuisance import nuisance_effects, own_means
+from .nuisance import nuisance_effects, own_centring, own_means
 
 #: The fewest subjects who are pooled, and the fewest who get spreads of their own as a group.
 FEWEST_SUBJECTS = 3
@@ -59,18 +59,27 @@ class Hierarchy:
     to_basis: Array
     #: [subject, term, latent]: from that basis to the terms that are a subject's own.
     to_terms: Array
-    #: [subject, latent, latent]: from values whose level is that at a subject's own means of the
-    #: covariates, to the latent values.
-    centring: Array
+    #: [subject, latent, latent]: from the latent values, whose level is that at a subject's own
+    #: means of the covariates, to the basis that all subjects share.
+    uncentring: Array
     #: The columns that differ only between people, and the parameters whose slopes are told apart
     #: from people's own means of their covariates.
     sorting: tuple[str, ...] = ()
     centred: tuple[str, ...] = ()
 
-    @property
+    @cached_property
     def named(self) -> Array:
-        """[subject, latent, term]: `between` without the nuisance effects."""
-        return self.between[..., : self.to_terms.shape[1]]
+        """[subject, latent, term]: `between` in the shared basis, without the nuisance effects."""
+        return self.uncentring @ self.between[..., : self.to_terms.shape[1]]
+
+    @cached_property
+    def to_anchors(self) -> Array:
+        """[subject, anchor, latent]."""
+        return self.anchors @ self.uncentring
+
+    def at_anchors(self, latent: Array) -> Array:
+        """[..., subject, anchor], before the limits are kept."""
+        return (self.to_anchors @ latent[..., None])[..., 0]
 
     def without_named_differences(self) -> "Hierarchy":
         """People still differ by the nuisance effects, and groups by their spreads."""
@@ -82,7 +91,7 @@ class Hierarchy:
         return replace(self, between=self._common(), groups=0 * self.groups, group_names=["all"])
 
     def _common(self) -> Array:
-        return self.centring @ _basis(self.named.mean(axis=0))
+        return np.linalg.inv(self.uncentring) @ _basis(self.named.mean(axis=0))
 
     def limited(self, anchors: Array) -> Array:
         """Latent anchor values [..., anchor], brought inside their limits."""
@@ -109,7 +118,8 @@ class Hierarchy:
     @cached_property
     def kinds(self) -> tuple[Array, Array]:
         """One subject of each kind that has the same means and spreads, and each kind's share."""
-        keys = np.column_stack([self.between.reshape(len(self.groups), -1).round(9), self.groups])
+        own = np.concatenate([self.between, self.uncentring], axis=2)
+        keys = np.column_stack([own.reshape(len(self.groups), -1).round(9), self.groups])
         _, first, counts = np.unique(keys, axis=0, return_index=True, return_counts=True)
         return first, counts / counts.sum()
 
@@ -122,43 +132,9 @@ class Hierarchy:
 
         A term that differs only between subjects keeps the population's value.
         """
-        away = self.limited(latent @ self.anchors.T) @ self.to_basis.T
+        away = self.limited(self.at_anchors(latent)) @ self.to_basis.T
         away -= np.tensordot(population, self.named, (-1, 2))
         return population[..., None, :] + (self.to_terms @ away[..., None])[..., 0]
-
-    def population(self, effects: Array, covariance: Array) -> tuple[Array, Array]:
-        """Each term's mean over people [draw, term], and its SD [draw, group, term].
-
-        They are in the parameters' own units, from `effects` [draw, effect] and the latent
-        `covariance` [draw, group, varying, varying]. Means are by Gauss-Hermite quadrature, and
-        covariances by the first terms of Mehler's expansion.
-        """
-        (first, shares), loading = self.kinds, self.anchors[:, : self.n_varying]
-        by_anchor = loading @ covariance @ loading.T
-        sd = np.sqrt(np.diagonal(by_anchor, axis1=2, axis2=3))
-        nodes, weights = np.polynomial.hermite_e.hermegauss(16)
-        hermite = np.array(
-            [nodes**0, nodes, (nodes**2 - 1) / 2**0.5, nodes * (nodes**2 - 3) / 6**0.5]
-        )
-        hermite *= weights / weights.sum()
-        means = np.empty((len(effects), len(first), len(self.low)))
-        variances = np.zeros((*covariance.shape[:2], self.named.shape[2]))
-        for kind, (subject, share) in enumerate(zip(first, shares, strict=True)):
-            group = self.groups[subject]
-            centre, own = effects @ (self.anchors @ self.between[subject]).T, sd[:, group]
-            series = np.tensordot(hermite, self.limited(centre + nodes[:, None, None] * own), 1)
-            means[:, kind] = series[0] @ self.to_basis.T
-            correlation = by_anchor[:, group] / (own[:, :, None] * own[:, None] + 1e-300)
-            joint = sum(
-                series[n][:, :, None] * series[n][:, None] * correlation**n for n in (1, 2, 3)
-            )
-            to_terms = self.to_terms[subject] @ self.to_basis
-            weight = share * len(self.groups) / self.group_sizes[group]
-            variances[:, group] += weight * ((to_terms @ joint) * to_terms).sum(axis=2)
-        root = np.sqrt(shares)[:, None]
-        design = (self.named[first] * root[..., None]).reshape(-1, self.named.shape[2])
-        mean = (means * root).reshape(len(effects), -1) @ np.linalg.pinv(design).T
-        return mean, np.sqrt(np.maximum(variances, 0)) * self.varies
 
     @cached_property
     def varies(self) -> Array:
@@ -202,9 +178,10 @@ def build_hierarchy(
         stacking[starts[place] : starts[place + 1]] += stacking[starts[place - 1] : starts[place]]
     varying = np.concatenate([np.arange(len(b.anchors)) < b.n_varying for b in blocks])
     order = np.argsort(~varying, kind="stable")
-    between = _joined([block.between for block in blocks])
+    between = np.concatenate([_joined([block.between for block in blocks]), nuisance], axis=2)
+    centring = _joined(centrings)
     return Hierarchy(
-        np.concatenate([between, nuisance], axis=2)[:, order],
+        (centring @ between)[:, order],
         int(varying.sum()),
         *_groups(labels, n_subjects),
         anchors[:, order],
@@ -213,7 +190,7 @@ def build_hierarchy(
         owners,
         np.linalg.solve(anchors, stacking * specification.ranges[2, owners])[order],
         _joined([block.to_terms for block in blocks])[:, :, order],
-        _joined(centrings)[:, order][:, :, order],
+        np.linalg.inv(centring)[:, order][:, :, order],
         tuple(sorted(sorting)),
         tuple(
             p.name for p, c in zip(specification.free, centrings, strict=True) if c[:, 0, 1:].any()
@@ -250,7 +227,7 @@ def _nuisance(
         if offered:
             means = own_means(cells, subjects, trials, count)
             offered[0] = np.hstack([sorting, means])
-            centrings[-1][:, 0] -= means
+            centrings[-1] = own_centring(cells, subjects, trials, means)
         found.append(nuisance_effects(block.between, offered, design, cells, subjects))
     return _joined(found), centrings
 

@@ -56,10 +56,11 @@ class Likelihood:
             with np.errstate(all="ignore"):
                 return self.copies.slopes(points)
 
-        anchors = self.hierarchy.anchors
+        hierarchy = self.hierarchy
         found = parallel_map(slopes, self._pieces(latent), self.threads)
         gradient, information = (np.concatenate(each) for each in zip(*found, strict=True))
-        jacobian = (self.to_points * self.hierarchy.slope(latent @ anchors.T)[:, :, None]) @ anchors
+        bends = hierarchy.slope(hierarchy.at_anchors(latent))
+        jacobian = (self.to_points * bends[:, :, None]) @ hierarchy.to_anchors
         jacobian *= self.usable[:, None, None]
         shape = jacobian.shape[:3]
         return (
@@ -77,7 +78,7 @@ class Likelihood:
         to_anchors = np.linalg.solve(
             hierarchy.to_basis, hierarchy.named @ problem.coordinates.jacobian
         )
-        to_latent = np.linalg.solve(hierarchy.anchors, to_anchors)
+        to_latent = np.linalg.solve(hierarchy.to_anchors, to_anchors)
         sd = np.where(np.arange(to_latent.shape[1]) < hierarchy.n_varying, _LOOSE, _TIGHT)
         precision = to_latent.mT @ (to_latent / sd[:, None] ** 2)
         first = starts[:, 0, :, None]
@@ -90,11 +91,11 @@ class Likelihood:
             raise impossible_data(problem)
         anchors = hierarchy.unlimited((to_anchors @ found.points[..., None])[..., 0])
         anchors[~self.usable] = anchors[self.usable].mean(axis=0)
-        return np.linalg.solve(hierarchy.anchors, anchors.T).T, possible
+        return np.linalg.solve(hierarchy.to_anchors, anchors[..., None])[..., 0], possible
 
     def points(self, latent: Array) -> Array:
         """The problem's points [..., subject, coordinate]."""
-        limited = self.hierarchy.limited(latent @ self.hierarchy.anchors.T)
+        limited = self.hierarchy.limited(self.hierarchy.at_anchors(latent))
         return (self.to_points @ limited[..., None])[..., 0]
 
     def _pieces(self, latent: Array) -> list[Array]:

@@ -28,13 +28,12 @@ def describe_pooling(part: Part, pooled: Sampled | None, settings: BehaviourSett
             "Their data are not used, and their regressors rest on the group's values."
         )
         notes.append(Note.caution("hardly_answered", text, participants=absent))
-    if swayed := names[pooled.swayed].tolist():
+    if open_terms := names[posterior.flags == NOT_IDENTIFIED].tolist():
         text = (
-            f"The prior, and not the data, would set {name_some(swayed, _NAMED)}, as when nobody "
-            "makes an error or a column is in unusual units. Fix such a parameter, or state a "
-            "prior that you believe in behaviour.priors."
+            f"The prior, and not the data, would set {name_some(open_terms, _NAMED)}, as when nobody "
+            "makes an error. Fix such a parameter, or give it a narrow prior in behaviour.priors."
         )
-        notes.append(Note.caution("set_by_prior", text, terms=swayed))
+        notes.append(Note.caution("set_by_prior", text, terms=open_terms))
     if common := names[~posterior.spreads.any(axis=(0, 1, 2))].tolist():
         text = f"One value serves everyone for {name_some(common, _NAMED)}."
         notes.append(Note.info("terms_shared", text, terms=common))

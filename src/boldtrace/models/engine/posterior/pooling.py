@@ -21,6 +21,7 @@ from .draws import FEWEST_SAMPLES, MOST_OWN_R_HAT, MOST_R_HAT, Posterior
 from .hierarchy import Hierarchy, build_hierarchy
 from .leave_one_out import predictive_densities
 from .likelihood import IMPOSSIBLE, Likelihood
+from .population import population
 from .priors import latent_priors, set_by_vague_priors, stated_priors
 from .ridges import LogShape
 from .sampler import CHAINS, Sampler
@@ -47,8 +48,6 @@ class Sampled:
     #: Each subject's log predictive density, given the others.
     elpd: Array
     priors: pd.DataFrame
-    #: By term: whether it is flagged because a vague prior set it.
-    swayed: Array
     hierarchy: Hierarchy
 
 
@@ -65,17 +64,22 @@ def pool(
     specification, box = level.specification, problem.coordinates
     searching, warming, sampling, leaving_out = progress.split(1, 3, 5, 1)
     hierarchy = build_hierarchy(specification, level.trials, level.table, box, level.shared)
-    stated = stated_priors(specification, box, settings.priors)
-    priors = partial(latent_priors, stated=stated, scale=specification.ranges[2])
     likelihood = Likelihood(problem, hierarchy, CHAINS, threads)
     absent = _hardly_answered(level.trials)
     start, possible = likelihood.search(starts, absent, searching)
+    scale, usual = (
+        specification.ranges[2],
+        np.median(hierarchy.limited(start @ hierarchy.anchors.T), 0),
+    )
+    typical = scale * np.bincount(hierarchy.owners, usual) / np.bincount(hierarchy.owners)
+    stated = stated_priors(specification, box, settings.priors, typical)
+    priors = partial(latent_priors, stated=stated, scale=scale)
     sampler = Sampler(likelihood, priors(hierarchy), start, np.random.default_rng(seed))
     sampler.warm_up(warming)
     loose = _not_identified(sampler)
     posterior, mixed, history = _sample(sampler, loose, settings.effective_samples, sampling)
     effects, means = np.concatenate(history[0]), np.concatenate(posterior.means.swapaxes(0, 1))
-    swayed = set_by_vague_priors(hierarchy, stated, specification.ranges[2], effects, means)
+    swayed = set_by_vague_priors(hierarchy, stated, scale, effects, means)
     swayed &= posterior.flags == ""
     posterior = replace(posterior, flags=np.where(swayed, NOT_IDENTIFIED, posterior.flags))
     draws = posterior.subjects.reshape(-1, *posterior.subjects.shape[2:]).astype(float)
@@ -90,7 +94,7 @@ def pool(
         elpd = predictive_densities(sampler, *history, priors)
     leaving_out.reach(1)
     estimates = Estimates(mean, away @ away.mT / (len(draws) - 1), flags)
-    return Sampled(posterior, found, estimates, elpd, stated, swayed, hierarchy)
+    return Sampled(posterior, found, estimates, elpd, stated, hierarchy)
 
 
 def _hardly_answered(trials: CellTrials) -> Array:
@@ -154,7 +158,7 @@ def _posterior(
     """From the states [draw, chain, ...] to the parameters' own units."""
     hierarchy, shape = sampler.hierarchy, effects.shape[:2]
     covariance = np.linalg.inv(roots @ roots.mT).reshape(shape[0] * shape[1], *roots.shape[2:])
-    means, spreads = hierarchy.population(effects.reshape(len(covariance), -1), covariance)
+    means, spreads = population(hierarchy, effects.reshape(len(covariance), -1), covariance)
     means, spreads = means.reshape(*shape, -1), spreads.reshape(*shape, *spreads.shape[1:])
     draws = means, spreads, hierarchy.coefficients(latent, means)
     groups = dict(zip(hierarchy.group_names, hierarchy.group_sizes.tolist(), strict=True))

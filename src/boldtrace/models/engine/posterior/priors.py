@@ -27,22 +27,27 @@ _MOST_SWAY = 0.5
 
 
 def stated_priors(
-    specification: Specification, box: Coordinates, given: Mapping[str, ParameterPrior]
+    specification: Specification,
+    box: Coordinates,
+    given: Mapping[str, ParameterPrior],
+    typical: Array,
 ) -> pd.DataFrame:
     """The `mean`, `sd` and `spread` of each free parameter's prior, in its own units.
 
     For an ordered criterion other than the first, they are those of its gap to the one before.
+    A `vague` prior is wide enough to reach well past the `typical` value of people's rough fits.
     """
     rows, gaps = [], box.is_gap[specification.owner_edges[:-1]]
     for place, parameter in enumerate(specification.free):
         mean = parameter.default - gaps[place] * specification.free[place - 1].default
-        sd = parameter.prior_sd or _MEAN_SD * parameter.scale
+        wide = max(_MEAN_SD * parameter.scale, float(f"{2 * abs(typical[place] - mean):.2g}"))
         own = given.get(parameter.name) or given.get(parameter.ordered_group or "")
         rows.append(
             {"parameter": parameter.name, "of": "gap" if gaps[place] else "value"}
             | {
                 "mean": mean,
-                "sd": sd,
+                "sd": parameter.prior_sd or wide,
+                "vague": not (parameter.prior_sd or (own and own.sd)),
                 "spread": parameter.prior_spread or _SPREAD * parameter.scale,
                 "rising": parameter.prior_rises,
             }
@@ -92,7 +97,7 @@ class MeanPrior:
         normal = Quadratic(
             weighted.sum(axis=0) @ to_latent @ mean, (weighted @ between).sum(axis=0)
         )
-        walls = (hierarchy.anchors @ between).reshape(-1, between.shape[2])
+        walls = (hierarchy.to_anchors[first] @ between).reshape(-1, between.shape[2])
         return cls(
             normal,
             np.vstack([walls, -walls]),
@@ -187,7 +192,7 @@ def set_by_vague_priors(
     A posterior mean changes with the power of the prior at the rate of its covariance with the log
     prior (Kallioinen and colleagues 2024). `effects` and `means` are [draw, ...].
     """
-    vague = stated.assign(sd=stated["sd"].where(np.isclose(stated["sd"], _MEAN_SD * scale), np.inf))
+    vague = stated.assign(sd=stated["sd"].where(stated["vague"], np.inf))
     logs, away = latent_priors(hierarchy, vague, scale)[0].normal(effects), means - means.mean(0)
     return abs((logs - logs.mean()) @ away) / len(logs) > _MOST_SWAY * away.std(axis=0)
 
