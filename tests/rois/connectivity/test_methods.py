@@ -138,10 +138,27 @@ def test_series_unlike_any_in_training_get_no_arrow_and_a_caution(inputs, linear
 
 def test_a_weak_edge_that_every_subject_has_is_found_among_the_near_misses(linear_study, planted):
     weights = {("d", "b"): 0.6, ("b", "c"): 0.5, ("a", "c"): -0.5, ("c", "e"): 0.7}
-    series = linear_study(arrows=weights | {("d", "f"): 0.1}, subjects=20, order="dbacef")
+    weights[("d", "f")] = 0.17
+    series = linear_study(arrows=weights, subjects=30, length=100, order="dbacef")
     assert len(find(series, method="ges").edges) == 4
     assert listed(find(series)) == planted | {("d", "f")}
     assert listed(find(series, forbid=("d -- f",))) == planted
+    assert listed(find(series, forbid=("d -> f",))) == planted
+
+
+def test_slow_noise_in_the_middle_of_a_chain_does_not_join_its_ends():
+    rng, response = np.random.default_rng(0), stats.gamma.pdf(np.arange(0, 24, 2), 6)
+
+    def subject():
+        bursts = rng.random((4, 300)) < 0.06
+        a, b, c, own = stats.zscore([np.convolve(row, response, "valid") for row in bursts], axis=1)
+        b = b + 0.7 * a
+        values = np.c_[a, b + 0.9 * own, c + 0.7 * b]
+        return pd.DataFrame(values + rng.normal(0, 0.15, values.shape), columns=list("abc"))
+
+    for _ in range(3):
+        graph = find({str(number): subject() for number in range(20)})
+        assert set(map(frozenset, listed(graph))) == {frozenset("ab"), frozenset("bc")}
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from .search.cancelling import CancelledPairs
 from .search.cpdag import Cpdag
 from .search.ges import PENALTY, search
 from .search.knowledge import Knowledge
-from .search.near_misses import near_misses
+from .search.near_misses import may_join, near_misses
 from .search.scores import Likelihoods
 from .settings import ConnectivitySettings
 from .spikes import find_spikes
@@ -133,6 +133,7 @@ class Finder:
         pairs = skeleton.pairs + skeleton.near
         directions = orient(pairs, self.features(skeleton, draw), load_model(), self.settings.alpha)
         kept = (directions.probabilities[:, -1] <= _MOST_DOUBT) & (self.settings.method == "images")
+        kept[len(skeleton.pairs) :] &= may_join(skeleton.near, skeleton.pairs, self.knowledge)
         kept[: len(skeleton.pairs)] = True
         order = sorted(np.flatnonzero(kept).tolist(), key=pairs.__getitem__)
         return [pairs[k] for k in order], directions.of(order)

@@ -211,6 +211,9 @@ def _complete(runs: Runs, settings: ConnectivitySettings) -> tuple[Runs, list[No
     columns = chosen_columns(tables, settings.regions and settings.regions + settings.exogenous)
     values = {name: values_of(name, table, columns) for name, table in tables.items()}
     measured = ~np.isin(columns, settings.exogenous)
+    if len(columns) and not measured.any():
+        remedy = "List only inputs there, such as a stimulus, and not the regions that they drive."
+        raise InputError("Every region is in connectivity.exogenous.", remedy)
     # A volume that no region has is censored, and one of zeros does not make a region vary.
     present = {name: np.nan_to_num(v[:, measured]).any(axis=1) for name, v in values.items()}
     empty = {name: _is_constant(v[present[name]]) for name, v in values.items()}

@@ -30,8 +30,8 @@ def describe_pooling(part: Part, pooled: Sampled | None, settings: BehaviourSett
         notes.append(Note.caution("hardly_answered", text, participants=absent))
     if open_terms := names[posterior.flags == NOT_IDENTIFIED].tolist():
         text = (
-            f"The prior, and not the data, would set {name_some(open_terms, _NAMED)}, as when nobody "
-            "makes an error. Fix such a parameter, or give it a narrow prior in behaviour.priors."
+            f"The prior, and not the data, would set {name_some(open_terms, _NAMED)}, as when "
+            "nobody errs. Fix such a parameter, or give it a narrow prior in behaviour.priors."
         )
         notes.append(Note.caution("set_by_prior", text, terms=open_terms))
     if common := names[~posterior.spreads.any(axis=(0, 1, 2))].tolist():

@@ -53,7 +53,7 @@ def _sentences(graph: Graph) -> Iterator[Prose]:
         if graph.method == "images" and not settings.penalty and graph.tested_over != "nothing":
             yield (
                 "A pair that narrowly missed the penalty was joined if its probability of a direct "
-                "edge was at least 0.95."
+                "edge was at least 0.95, unless its regions shared a neighbour."
             )
         yield _directions(graph)
     if graph.tested_over != "nothing":

@@ -25,7 +25,9 @@ _MOST_CAUTIONS = 6
 _MOST_NAMED = 5
 _OF_EDGES = (
     "Each edge's coefficient in the graph that all participants share, corrected over the edges "
-    "(Holm). The edges were found in these data, so a test of their mean would be circular."
+    "(Holm). The edges were found in these data, so a test of their mean would be circular. "
+    "Between people it is a standardised coefficient, which like a correlation also differs where "
+    "a region varies more or is measured with more noise."
 )
 
 
