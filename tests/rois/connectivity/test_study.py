@@ -215,3 +215,9 @@ def test_spikes_do_not_reach_the_single_trials():
     edges = analyse(runs, condition="different").edges
     assert edges.directed.tolist() == [False]
     assert edges.coefficient_mean[0] == pytest.approx(clean.coefficient_mean[0], abs=0.05)
+
+
+def test_a_graph_needs_a_region_that_is_no_input(linear_study):
+    runs = {name: [RunSeries(name, table, 2.0)] for name, table in linear_study().items()}
+    with pytest.raises(InputError, match="Every region is in connectivity"):
+        analyse(runs, regions=["a", "b"], exogenous=["a", "b"])

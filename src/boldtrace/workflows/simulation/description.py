@@ -12,6 +12,8 @@ from .scanner import REPETITION_TIME, Protocol
 from .settings import SimulationSettings
 from .task import TASK, TEST_DURATION
 
+_BRIEF_CHAINS = "effective_samples = 100            # enough to try things; the default is 400"
+
 ANALYSIS = f"""\
 task = "{TASK}"
 
@@ -118,5 +120,7 @@ def write_description(
         },
     )
     write_json(folder / f"task-{settings.task}_events.json", events)
+    if settings.size == "tiny":
+        analysis = analysis.replace("[behaviour]\n", f"[behaviour]\n{_BRIEF_CHAINS}\n")
     grid = f"\n[preprocess]\nresolution = {output_millimetres:g}\n"
     write_text(folder / "code" / "analysis.toml", analysis + grid)

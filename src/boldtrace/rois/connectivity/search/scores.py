@@ -15,7 +15,7 @@ from ....pipeline.arrays import Array
 from ..samples import MIN_UNITS
 from .cpdag import members
 
-_CACHE_BYTES = 50e6
+_CACHE_BYTES = 300e6  # holds the searches of 400 regions and 20 subjects
 _TINY = 1e-10
 
 
