@@ -82,8 +82,9 @@ def test_init_writes_the_studys_analysis_and_never_overwrites(tmp_path, boldtrac
     file = tmp_path / "analysis.toml"
     assert boldtrace("init", EXAMPLE, "-o", file)[0] == 0
     drafted, published = load_analysis(file), load_analysis(EXAMPLE / "code/analysis.toml")
-    for section in ("contrasts", "trends", "glm", "behaviour"):
+    for section in ("contrasts", "trends", "glm"):
         assert getattr(drafted, section) == getattr(published, section)
+    assert drafted.behaviour == published.behaviour.model_copy(update={"effective_samples": 400})
     status, _, errors = boldtrace("init", EXAMPLE, "-o", file)
     assert (status, "exists already" in errors) == (2, True)
 
