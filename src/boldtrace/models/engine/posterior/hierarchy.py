@@ -223,11 +223,10 @@ def _nuisance(
         for subject, (first, last) in enumerate(pairwise(subjects.searchsorted(range(count + 1)))):
             cells[first:last] = design[first:last] @ block.to_terms[subject]
         offered = [sorting] * block.n_varying
-        centrings.append(np.tile(np.eye(len(block.anchors)), (count, 1, 1)))
+        means = own_means(cells, subjects, trials, count) * bool(offered)
+        centrings.append(own_centring(means))
         if offered:
-            means = own_means(cells, subjects, trials, count)
             offered[0] = np.hstack([sorting, means])
-            centrings[-1] = own_centring(cells, subjects, trials, means)
         found.append(nuisance_effects(block.between, offered, design, cells, subjects))
     return _joined(found), centrings
 

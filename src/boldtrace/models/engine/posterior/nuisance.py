@@ -30,14 +30,13 @@ def own_means(cells: Array, subjects: Array, trials: Array, count: int) -> Array
     return means * (totals @ means**2 > _LEAST_BETWEEN * trials @ away**2 + 1e-12)
 
 
-def own_centring(cells: Array, subjects: Array, trials: Array, means: Array) -> Array:
-    """[subject, latent, latent]: to the level at a person's own `means`, and slopes in their range.
+def own_centring(means: Array) -> Array:
+    """[subject, latent, latent]: to the level at a person's own `means` of the covariates.
 
-    People vary about these. If they varied in the level at the sample's mean, which lies far from
+    People vary in this level. If they varied in that at the sample's mean, which lies far from
     some of them, like behaviour in their own ranges would seem to show that they share a slope.
     """
-    within = np.average((cells - means[subjects]) ** 2, axis=0, weights=trials)
-    centring = np.tile(np.diag(np.where(means.any(axis=0), within**0.5, 1)), (len(means), 1, 1))
+    centring = np.tile(np.eye(means.shape[1]), (len(means), 1, 1))
     centring[:, 0] += means
     return centring
 
