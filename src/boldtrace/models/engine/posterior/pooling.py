@@ -67,12 +67,8 @@ def pool(
     likelihood = Likelihood(problem, hierarchy, CHAINS, threads)
     absent = _hardly_answered(level.trials)
     start, possible = likelihood.search(starts, absent, searching)
-    scale, usual = (
-        specification.ranges[2],
-        np.median(hierarchy.limited(start @ hierarchy.anchors.T), 0),
-    )
-    typical = scale * np.bincount(hierarchy.owners, usual) / np.bincount(hierarchy.owners)
-    stated = stated_priors(specification, box, settings.priors, typical)
+    scale = specification.ranges[2]
+    stated = stated_priors(specification, box, settings.priors, scale * _typical(hierarchy, start))
     priors = partial(latent_priors, stated=stated, scale=scale)
     sampler = Sampler(likelihood, priors(hierarchy), start, np.random.default_rng(seed))
     sampler.warm_up(warming)
@@ -95,6 +91,12 @@ def pool(
     leaving_out.reach(1)
     estimates = Estimates(mean, away @ away.mT / (len(draws) - 1), flags)
     return Sampled(posterior, found, estimates, elpd, stated, hierarchy)
+
+
+def _typical(hierarchy: Hierarchy, latent: Array) -> Array:
+    """Each parameter's usual value over people, in scales, at their own means of any covariates."""
+    usual = np.median(hierarchy.limited(latent @ hierarchy.anchors.T), axis=0)
+    return np.bincount(hierarchy.owners, usual) / np.bincount(hierarchy.owners)
 
 
 def _hardly_answered(trials: CellTrials) -> Array:
